@@ -1,0 +1,1 @@
+"""Live markerless motion capture from fixed cameras, on a CPU."""

@@ -1,0 +1,1 @@
+"""Kernel densities and their modes. Knows no bodies and no images."""

@@ -1,0 +1,1 @@
+"""Videos, bags, calibration files, motion files and results."""

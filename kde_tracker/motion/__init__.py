@@ -1,0 +1,1 @@
+"""The motion prior: snippets, prediction and synthesis."""

@@ -1,0 +1,1 @@
+"""What the images say about a pose: backgrounds, colours, contours and residuals."""

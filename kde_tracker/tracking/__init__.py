@@ -1,0 +1,1 @@
+"""The per-frame step, and starting, losing and smoothing tracks."""

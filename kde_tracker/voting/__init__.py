@@ -1,0 +1,1 @@
+"""Poses from single images, as the modes of a density of patch votes."""
