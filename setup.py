@@ -1,0 +1,62 @@
+"""Installs with pip, and builds with colcon as an ament_python package."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "kde_tracker"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Live markerless motion capture for ROS 2",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["models/*", "ros/*.xml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.xml")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "av>=10",
+        "faiss-cpu>=1.7",
+        "matplotlib>=3.5",
+        "numba>=0.56",
+        "numpy>=1.24",
+        "opencv-python-headless>=4.6",
+        "PyYAML",
+        "rosbags>=0.11",
+        "rosbags-image>=0.10",
+        "scipy>=1.10",
+        "tomli; python_version < '3.11'",
+        "tqdm",
+    ],
+    extras_require={
+        # rclpy for machines with no ROS install (Linux on x86_64). With ROS, leave this out.
+        "ros": [
+            "ros-rclpy[fastrtps]==9.1.2",
+            "ros-diagnostic-msgs",
+            "ros-geometry-msgs",
+            "ros-sensor-msgs",
+            "ros-std-srvs",
+            "ros-visualization-msgs",
+        ],
+        "test": [
+            "hypothesis",
+            "pytest",
+            "yourdfpy",
+        ],
+    },
+    entry_points={
+        "console_scripts": [
+            "kde-tracker = kde_tracker.cli.main:main",
+            "camera = kde_tracker.ros.camera:main",
+            "pose_voter = kde_tracker.ros.pose_voter:main",
+            "kde_tracker = kde_tracker.ros.kde_tracker:main",
+        ],
+    },
+    zip_safe=False,
+)
