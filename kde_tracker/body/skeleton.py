@@ -33,7 +33,7 @@ class Joint(NamedTuple):
 
 
 TYPICAL_HEIGHT = 1.7  # metres
-TYPICAL_PELVIS_HEIGHT = 0.9  # metres above the floor, standing
+TYPICAL_PELVIS_HEIGHT = 0.895  # metres above the floor, standing
 _DIAGONAL = 0.5**0.5
 
 
@@ -45,39 +45,39 @@ def _spine(name: str, flexion: tuple[float, float], bend: float, twist: float) -
 
 _TRUNK = (
     Bone("pelvis", "", (0, 0, 0), ()),
-    Bone("abdomen", "pelvis", (-0.02, 0, 0.09), _spine("lumbar", (-35, 60), 35, 30)),
-    Bone("chest", "abdomen", (-0.01, 0, 0.16), _spine("thorax", (-25, 40), 30, 40)),
-    Bone("head", "chest", (0.02, 0, 0.31), _spine("neck", (-55, 60), 45, 80)),
+    Bone("abdomen", "pelvis", (-0.025, 0, 0.168), _spine("lumbar", (-35, 60), 35, 30)),
+    Bone("chest", "abdomen", (0.002, 0, 0.145), _spine("thorax", (-25, 40), 30, 40)),
+    Bone("head", "chest", (0.036, 0, 0.277), _spine("neck", (-55, 60), 45, 80)),
 )
 # The shoulder's first axis lies diagonally, so that gimbal lock falls at the two edges of the arm's reach (level,
 # 45 degrees across the chest or behind the back), not at the T-pose, straight ahead or overhead.
 _LEFT = (
-    Bone("clavicle", "chest", (0.03, 0.025, 0.24), (
+    Bone("clavicle", "chest", (0.045, 0.023, 0.175), (
         Angle("clavicle_elevation", (1, 0, 0), (-12, 40), "shrugs"),
         Angle("clavicle_protraction", (0, 0, -1), (-25, 30), "moves the shoulder forward"))),
-    Bone("upper_arm", "clavicle", (-0.01, 0.15, -0.02), (
+    Bone("upper_arm", "clavicle", (-0.005, 0.149, -0.022), (
         Angle("shoulder_elevation", (_DIAGONAL, -_DIAGONAL, 0), (-80, 200), "raises the arm forward and outward"),
         Angle("shoulder_sweep", (-_DIAGONAL, -_DIAGONAL, 0), (-88, 88), "moves the arm forward and inward"),
         Angle("shoulder_rotation", (0, 0, -1), (-170, 150), "turns the arm inward"))),
-    Bone("forearm", "upper_arm", (0, 0, -0.26), (Angle("elbow_flexion", (0, -1, 0), (0, 155), "bends the elbow"),)),
-    Bone("hand", "forearm", (0, 0, -0.24), (
+    Bone("forearm", "upper_arm", (0, 0, -0.243), (Angle("elbow_flexion", (0, -1, 0), (0, 155), "bends the elbow"),)),
+    Bone("hand", "forearm", (0, 0, -0.238), (
         Angle("forearm_pronation", (0, 0, -1), (-90, 90), "turns the palm backward"),
         Angle("wrist_flexion", (-1, 0, 0), (-70, 70), "bends the hand toward the palm"))),
-    Bone("thigh", "pelvis", (0, 0.1, 0), (
+    Bone("thigh", "pelvis", (0, 0.108, 0), (
         Angle("hip_flexion", (0, -1, 0), (-45, 140), "raises the thigh forward"),
         Angle("hip_abduction", (1, 0, 0), (-30, 80), "moves the leg outward"),
         Angle("hip_rotation", (0, 0, -1), (-60, 50), "turns the leg inward"))),
-    Bone("shin", "thigh", (0, 0, -0.41), (Angle("knee_flexion", (0, 1, 0), (0, 160), "bends the knee"),)),
-    Bone("foot", "shin", (0, 0, -0.41), (
+    Bone("shin", "thigh", (0, 0, -0.397), (Angle("knee_flexion", (0, 1, 0), (0, 160), "bends the knee"),)),
+    Bone("foot", "shin", (0, 0, -0.422), (
         Angle("ankle_flexion", (0, -1, 0), (-60, 45), "raises the toes"),
         Angle("ankle_rotation", (0, 0, -1), (-35, 35), "turns the toes inward"))),
 )
 _TRUNK_JOINTS = (Joint("pelvis", "pelvis", (0, 0, 0)), Joint("chest", "chest", (0, 0, 0)),
-                 Joint("neck", "head", (0, 0, 0)), Joint("head", "head", (0.03, 0, 0.14)))
+                 Joint("neck", "head", (0, 0, 0)), Joint("head", "head", (0.02, 0, 0.11)))
 _LEFT_JOINTS = (Joint("shoulder", "upper_arm", (0, 0, 0)), Joint("elbow", "forearm", (0, 0, 0)),
                 Joint("wrist", "hand", (0, 0, 0)), Joint("hand", "hand", (0, 0, -0.1)),
                 Joint("hip", "thigh", (0, 0, 0)), Joint("knee", "shin", (0, 0, 0)),
-                Joint("ankle", "foot", (0, 0, 0)), Joint("toe", "foot", (0.14, 0, -0.06)))
+                Joint("ankle", "foot", (0, 0, 0)), Joint("toe", "foot", (0.14, 0, -0.055)))
 _SIDES = (("left_", 1), ("right_", -1))
 
 
