@@ -4,7 +4,7 @@
   <name>kde_tracker</name>
   <version>0.1.0</version>
   <description>Live markerless motion capture: joint states of people from one or more cameras.</description>
-  <maintainer email="maintainers@example.org">kde_tracker maintainers</maintainer>
+  <maintainer email="maintainers@kde-tracker.example">kde_tracker maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>builtin_interfaces</exec_depend>
