@@ -1,0 +1,145 @@
+"""The database of pose-patches, and the votes that it casts for a query's patches (eqs. 2 to 5).
+
+It knows nothing of images, so the descriptors may come from anywhere.
+"""
+
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.density.modes import Kernels, Mode, find_modes
+from kde_tracker.errors import InputError
+from kde_tracker.voting.index import CodeIndex, cluster, nearest
+from kde_tracker.voting.mappings import MAPPINGS, PoseMapping
+from kde_tracker.voting.patches import Patches
+from kde_tracker.voting.projection import Projection, learn_projection
+
+PROBES = 6  # cells of the index that a search reads
+
+
+class VotedPose(NamedTuple):
+    """A mode of the density of votes."""
+
+    pose: Array  # (points, coordinates)
+    weight: float  # its share of the votes, 0 to 1
+    patches: Patches  # the query's patches
+    support: Array  # (patches,): each one's share of the density at the mode
+
+
+class Votes(NamedTuple):
+    kernels: Kernels
+    patches: Patches  # the query's
+    voters: Array  # (votes,): which of `patches` cast each
+    references: Array  # (votes,): the database's patch behind each
+
+    def supported(self, mode: Mode) -> VotedPose:
+        support = np.bincount(self.voters, mode.support, len(self.patches.sizes))
+        return VotedPose(mode.position, mode.weight, self.patches, support / max(support.sum(), 1e-30))
+
+    def modes(self, most: int | None = None, seeds: int | None = 64, separation: float = 1.0) -> list[VotedPose]:
+        """The distinct modes, strongest first; see `density.modes.find_modes`."""
+        return [self.supported(mode) for mode in find_modes(self.kernels, most, seeds, separation)]
+
+
+@dataclass(frozen=True, eq=False)
+class PatchDatabase:
+    """Reference patches, each with a code, a place in its example image, and that example's pose.
+
+    The index's cells are clusters of codes. With no `centroids` they are sites instead: places on the object, each
+    with its own projection, and a query patch meets only the patches of its site.
+    """
+
+    mapping: PoseMapping
+    projection: Projection
+    poses: Array  # (examples, points, coordinates), float32
+    examples: Array  # (n,): each patch's row of `poses`
+    patches: Patches  # (n,)
+    codes: Array  # (n, code length), uint8
+    cells: Array  # (n,)
+    centroids: Array  # (cells, code length), or none
+    gates: Array  # (n,): the weight of each patch's votes
+    tolerance: float = np.inf  # the squared distance between codes over which a vote's weight falls by e
+
+    @classmethod
+    def build(cls, descriptors: Array, patches: Patches, examples: Array, poses: Array,
+              mapping: PoseMapping | None = None, projection: Projection | None = None) -> "PatchDatabase":
+        """File `descriptors`, (n, length), under `projection`: by default their first 32 principal components."""
+        projection = projection or learn_projection(descriptors, 32)
+        codes = projection.encode(descriptors)
+        centroids, cells = cluster(codes)
+        return cls(mapping or PoseMapping(), projection, np.asarray(poses, np.float32), examples, patches, codes,
+                   cells, centroids, np.ones(len(codes), np.float32))
+
+    @property
+    def has_sites(self) -> bool:
+        return not len(self.centroids)
+
+    @cached_property
+    def index(self) -> CodeIndex:
+        return CodeIndex(self.codes, self.cells, len(self.projection.matrix if self.has_sites else self.centroids))
+
+    def search(self, codes: Array, count: int, sites: Array | None = None, probes: int = PROBES) -> tuple[Array, Array]:
+        """Squared distances and rows, (queries, count), of the approximately nearest patches; row -1 for none."""
+        cells = nearest(self.centroids, codes, probes)[1] if sites is None else sites[:, None]
+        return self.index.search(codes, cells, count)
+
+    def vote(self, descriptors: Array, patches: Patches, neighbours: int = 8, sites: Array | None = None) -> Votes:
+        """The votes of each query patch's `neighbours` nearest reference patches."""
+        return self.cast(patches, *self.search(self.projection.encode(descriptors, sites), neighbours, sites))
+
+    def cast(self, patches: Patches, squares: Array, rows: Array) -> Votes:
+        """The votes for a result of `search`."""
+        voters, references, squares = np.nonzero(rows >= 0)[0], rows[rows >= 0], squares[rows >= 0]
+        weights = self.gates[references] * np.exp((squares.min(initial=1e30) - squares) / self.tolerance)
+        kernels = self.mapping.kernels(self.poses, self.examples[references], self.patches.take(references),
+                                       patches.take(voters), weights)
+        return Votes(kernels, patches, voters, references)
+
+    def subset(self, rows: Array, gates: Array | None = None) -> "PatchDatabase":
+        """A database of only these patches, and of the poses that they need."""
+        needed, examples = np.unique(self.examples[rows], return_inverse=True)
+        codes = self.codes[rows]
+        centroids, cells = (self.centroids, self.cells[rows]) if self.has_sites else cluster(codes)
+        return replace(self, poses=self.poses[needed], examples=examples, patches=self.patches.take(rows), codes=codes,
+                       cells=cells, centroids=centroids, gates=self.gates[rows] if gates is None else gates)
+
+    def arrays(self, prefix: str = "") -> dict[str, Any]:
+        """What `archive.save_archive` must store, under names that start with `prefix`."""
+        entries = {
+            "mapping": self.mapping.kind, "kernel": [*astuple(self.mapping)[1:], self.tolerance],
+            "matrix": self.projection.matrix, "offset": self.projection.offset, "poses": self.poses,
+            "examples": self.examples.astype(np.int32), "centres": self.patches.centres.astype(np.float32),
+            "sizes": self.patches.sizes.astype(np.float32), "codes": np.ascontiguousarray(self.codes.T),
+            "cells": self.cells.astype(np.uint16), "centroids": self.centroids, "gates": self.gates.astype(np.float32)}
+        return {prefix + name: value for name, value in entries.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str = "") -> "PatchDatabase":
+        """The inverse of `arrays`. Compiled code trusts the shapes, so they are checked here."""
+        def entry(name: str, dtype: type = np.float32) -> Array:
+            return arrays[prefix + name].astype(dtype, copy=False)
+
+        try:
+            floor, growth, pixel_size, tolerance = entry("kernel", float).tolist()
+            database = cls(PoseMapping(str(arrays[prefix + "mapping"]), floor, growth, pixel_size),
+                           Projection(entry("matrix"), entry("offset")), entry("poses"), entry("examples", np.uint32),
+                           Patches(entry("centres"), entry("sizes")), entry("codes", np.uint8).T,
+                           entry("cells", np.uint16), entry("centroids"), entry("gates"), tolerance)
+            count, length = database.codes.shape
+            cells = database.projection.offset if database.has_sites else database.centroids
+            whole = (database.mapping.kind in MAPPINGS and database.poses.ndim == 3
+                     and database.patches.centres.shape == (count, 2)
+                     and all(entry(name).shape == (count,) for name in ("examples", "sizes", "cells", "gates"))
+                     and database.projection.matrix.shape[-1] == cells.shape[1] == length
+                     and database.examples.max() < len(database.poses) and database.cells.max() < len(cells))
+        except InputError:
+            raise
+        except (ValueError, TypeError, IndexError):
+            whole = False
+        if not whole:
+            raise InputError("the voter's arrays do not fit together: the file is damaged; make it again")
+        return database

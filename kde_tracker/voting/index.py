@@ -1,0 +1,69 @@
+"""Nearest neighbours among byte codes, from an inverted-file index of faiss."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+
+
+@contextmanager
+def _serial_faiss() -> Iterator[Any]:
+    """faiss on this thread alone: its workers would spin between our short searches and starve the tracker."""
+    import faiss
+
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield faiss
+    finally:
+        faiss.omp_set_num_threads(threads)
+
+
+def nearest(vectors: Array, queries: Array, count: int) -> tuple[Array, Array]:
+    """Squared distances and rows, (queries, count), of the exact nearest `vectors`."""
+    with _serial_faiss() as faiss:
+        return faiss.knn(np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(vectors, np.float32),
+                         min(count, len(vectors)))
+
+
+def cluster(codes: Array) -> tuple[Array, Array]:
+    """Centroids of about 2 sqrt(n) cells, by k-means, and each code's cell."""
+    count = max(1, min(int(2 * len(codes) ** 0.5), len(codes) // 40))
+    with _serial_faiss() as faiss:
+        means = faiss.Kmeans(codes.shape[1], count, niter=8, seed=1, min_points_per_centroid=1,
+                             max_points_per_centroid=50)
+        means.train(codes.astype(np.float32))
+    return means.centroids, nearest(means.centroids, codes, 1)[1][:, 0]
+
+
+class CodeIndex:
+    """`codes`, (n, length) uint8, each filed in one of `cell_count` cells. A search reads only some cells."""
+
+    def __init__(self, codes: Array, cells: Array, cell_count: int) -> None:
+        length = codes.shape[1]
+        with _serial_faiss() as faiss:
+            self._index = faiss.IndexIVFScalarQuantizer(faiss.IndexFlatL2(length), length, cell_count,
+                                                        faiss.ScalarQuantizer.QT_8bit_direct, faiss.METRIC_L2, False)
+            self._index.is_trained = True
+            order = np.argsort(cells, kind="stable").astype(np.int64)
+            for cell, rows in enumerate(np.split(order, np.cumsum(np.bincount(cells, minlength=cell_count))[:-1])):
+                if len(rows):
+                    filed = np.ascontiguousarray(codes[rows], np.uint8)
+                    self._index.invlists.add_entries(cell, len(rows), faiss.swig_ptr(rows), faiss.swig_ptr(filed))
+            self._index.ntotal = len(codes)
+
+    def search(self, codes: Array, cells: Array, count: int) -> tuple[Array, Array]:
+        """Squared distances and rows, (queries, count), within each query's `cells`, (queries, probes); -1 for none."""
+        with _serial_faiss() as faiss:
+            queries, cells = np.ascontiguousarray(codes, np.float32), np.ascontiguousarray(cells, np.int64)
+            squares, rows = np.empty((len(codes), count), np.float32), np.empty((len(codes), count), np.int64)
+            probing, unused = faiss.SearchParametersIVF(), np.zeros(cells.shape, np.float32)
+            probing.nprobe = cells.shape[1]
+            # The wrapper of this call takes the number of probes from the index, which threads share.
+            search = getattr(self._index, "search_preassigned_c", self._index.search_preassigned)
+            search(len(codes), faiss.swig_ptr(queries), count, faiss.swig_ptr(cells), faiss.swig_ptr(unused),
+                   faiss.swig_ptr(squares), faiss.swig_ptr(rows), False, probing)
+        return squares, rows

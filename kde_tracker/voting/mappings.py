@@ -1,0 +1,74 @@
+"""How a reference patch's pose becomes a vote at a query patch: the paper's three mappings g, and its kernels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.compiled import kernel
+from kde_tracker.density.modes import Kernels
+from kde_tracker.voting.patches import Patches
+
+MAPPINGS = ("image", "space", "identity")
+
+
+@dataclass(frozen=True)
+class PoseMapping:
+    """A pose is (points, coordinates), and `kind` says how it moves with the patch.
+
+    - "image" (eq. 1): x and y are pixels; they shift, scale and turn with the patch. Further coordinates, such as a
+      depth in pixels, only scale.
+    - "space": x, y and z are lengths along the image's axes. A patch that moves by a pixel moves them by `pixel_size`.
+    - "identity": the pose does not depend on where the patch is, as with angles.
+
+    A vote's deviation for a point is `hypot(floor, growth * distance from the patch)`: eq. 5, with `growth` as mu.
+    `floor` is in patch sizes, or for "identity" in the pose's own unit.
+    """
+
+    kind: str = "image"
+    floor: float = 0.05
+    growth: float = 0.15
+    pixel_size: float = 1.0
+
+    def kernels(self, poses: Array, rows: Array, references: Patches, queries: Patches, weights: Array) -> Kernels:
+        """One vote for each of `rows` of the float32 `poses`, seen at `references` and cast from `queries`."""
+        source, target = (patches.centres[:, 0] + 1j * patches.centres[:, 1] for patches in (references, queries))
+        if self.kind == "image":
+            gains = queries.sizes / references.sizes * complex(math.cos(queries.angle), math.sin(queries.angle))
+            floors, growth = self.floor * queries.sizes, self.growth
+        elif self.kind == "space":
+            source, target = source * self.pixel_size, target * self.pixel_size
+            gains, floors, growth = np.ones(len(rows)), self.floor * self.pixel_size * references.sizes, self.growth
+        else:
+            source = target = np.zeros(len(rows))
+            gains, floors, growth = np.ones(len(rows)), np.full(len(rows), self.floor), 0.0
+        motions = np.array([gains.real, gains.imag, source.real, source.imag, target.real, target.imag, floors],
+                           np.float32)
+        centres = np.ascontiguousarray(poses[rows].transpose(1, 2, 0))
+        return Kernels(centres, _carry(centres, motions, np.float32(growth)), weights.astype(np.float32))
+
+
+@kernel
+def _carry(centres: Array, motions: Array, growth: float) -> Array:
+    """Move `centres` in place from their reference patches to their query patches; return their precisions."""
+    points, coordinates, count = centres.shape
+    precisions = np.empty((points, count), np.float32)
+    cosine, sine, floor = motions[0], motions[1], motions[6]
+    for point in range(points):
+        squares = precisions[point]
+        for i in range(count):
+            squares[i] = floor[i] * floor[i]
+        if coordinates > 1:
+            xs, ys = centres[point, 0], centres[point, 1]
+            for i in range(count):
+                x, y = xs[i] - motions[2, i], ys[i] - motions[3, i]
+                x, y = cosine[i] * x - sine[i] * y, sine[i] * x + cosine[i] * y
+                xs[i], ys[i] = x + motions[4, i], y + motions[5, i]
+                squares[i] += growth * growth * (x * x + y * y)
+        for axis in range(2, coordinates):
+            for i in range(count):
+                centres[point, axis, i] *= math.sqrt(cosine[i] * cosine[i] + sine[i] * sine[i])
+        for i in range(count):
+            squares[i] = np.float32(1) / squares[i]
+    return precisions
