@@ -1,0 +1,150 @@
+"""Several cameras' recordings as one sequence of frame sets, decoded ahead in the background."""
+
+import logging
+import math
+import os
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from kde_tracker.arrays import Array, Image
+from kde_tracker.errors import InputError
+from kde_tracker.io.pairing import Stream, pair_by_time
+from kde_tracker.io.prefetch import prefetched
+from kde_tracker.io.source import DEFAULT_FPS, Source
+from kde_tracker.io.sources import Spec, find_sources
+
+log = logging.getLogger(__name__)
+
+MAX_LABEL = 32  # a mask whose values go no higher holds labels, not shades
+View = tuple[Image, Array | None]  # an image and its mask
+
+
+@dataclass(frozen=True, eq=False)
+class FrameSet:
+    """The views of one moment. A camera with no frame near it is absent."""
+
+    index: int  # the frame number of the fastest camera
+    time: float  # seconds
+    images: dict[str, Image]
+    stamps: dict[str, float]  # each view's own time
+    masks: dict[str, Array] | None  # uint8 (height, width), 255 on people
+
+
+class Footage:
+    """Iterate to get each `FrameSet`; recordings can be iterated again.
+
+    `inputs`, `masks` and `topics` are as `sources.find_sources` takes them. `fps` is the rate of image folders.
+    `offsets` are seconds added to a camera's times. Only the span that all cameras share is given, unless `whole_span`
+    is set or the sources are live or in a bag. A source that fails is reported, and the rest carry on.
+    """
+
+    def __init__(self, inputs: Sequence[Spec], *, fps: float = DEFAULT_FPS, offsets: Mapping[str, float] | None = None,
+                 masks: Sequence[Spec] = (), topics: Sequence[str] = (), whole_span: bool = False) -> None:
+        self.sources = find_sources(inputs, fps, topics)
+        self.offsets = dict(offsets or {})
+        for name, offset in self.offsets.items():
+            if name not in self.sources or not math.isfinite(offset):
+                raise InputError(f"cannot offset '{name}' by {offset} s; give a number of seconds for one of "
+                                 f"{', '.join(self.sources)}")
+        self.masks = self._matched(find_sources(masks, fps)) if masks else {}
+        self.live = any(source.live for source in self.sources.values())
+        self.whole_span = whole_span or all(source.live or source.stamped for source in self.sources.values())
+        self.notes: list[str] = []  # what was left out or went wrong; each is also logged, once
+
+    @cached_property
+    def sizes(self) -> dict[str, tuple[int, int]]:
+        """Each camera's width and height, upright."""
+        with ThreadPoolExecutor(len(self.sources)) as pool:
+            return dict(zip(self.sources, pool.map(_first_size, self.sources.values()), strict=True))
+
+    @property
+    def fps(self) -> float:
+        """The rate of the frame sets: that of the fastest camera."""
+        return max(source.fps for source in self.sources.values())
+
+    @property
+    def expected_count(self) -> int | None:
+        """About how many frame sets there will be, if the sources say."""
+        spans = [(self.offsets.get(name, 0), self.offsets.get(name, 0) + source.count / source.fps)
+                 for name, source in self.sources.items() if source.count]
+        if len(spans) < len(self.sources):
+            return None
+        starts, ends = zip(*spans, strict=True)
+        return max(round((max(ends) - min(starts) if self.whole_span else min(ends) - max(starts)) * self.fps), 0)
+
+    def __iter__(self) -> Generator[FrameSet, None, None]:
+        sizes = self.sizes
+        threads = max((os.cpu_count() or 1) // len(sizes), 1)
+        with ExitStack() as readers:
+            streams = [Stream(name, readers.enter_context(prefetched(self._views(name, sizes[name], threads))),
+                              source.fps, source.count, shifted=bool(self.offsets.get(name)))
+                       for name, source in self.sources.items()]
+            for index, time, views in pair_by_time(streams, self.whole_span, self._note):
+                masks = {name: mask for name, (_, (_, mask)) in views.items() if mask is not None}
+                yield FrameSet(index, time, {name: image for name, (_, (image, _)) in views.items()},
+                               {name: stamp for name, (stamp, _) in views.items()}, masks or None)
+
+    def _views(self, name: str, size: tuple[int, int], threads: int) -> Generator[tuple[float, View], None, None]:
+        """One camera's frames on the common clock, all of the first one's size."""
+        offset, source = self.offsets.get(name, 0.0), self.sources[name]
+        with closing(source.frames(threads=threads)) as frames, closing(self._masks_of(name, size)) as masks:
+            for time, image in frames:
+                if image.shape[1::-1] != size:
+                    change = f"{source.label} changes from {size[0]}x{size[1]} to {image.shape[1]}x{image.shape[0]}"
+                    if not _same_shape(image, size):
+                        raise InputError(f"{change}, another shape, at {time:.2f} s")
+                    self._note(f"{change}; those frames are scaled back")
+                    image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+                yield time + offset, (image, next(masks, None))
+
+    def _masks_of(self, name: str, size: tuple[int, int]) -> Generator[Array, None, None]:
+        """A mask for each frame in turn: a segmenter's output seldom keeps the video's times."""
+        if name not in self.masks:
+            return
+        source = self.masks[name]
+        with closing(source.frames(grey=True, threads=1)) as frames:
+            for _, mask in frames:
+                if not _same_shape(mask, size):
+                    raise InputError(f"the masks in {source.label} are {mask.shape[1]}x{mask.shape[0]}, but the images "
+                                     f"are {size[0]}x{size[1]}; save masks of the whole image")
+                if source.lossless and mask.max() <= MAX_LABEL:
+                    mask = np.where(mask, np.uint8(255), np.uint8(0))
+                yield mask if mask.shape[1::-1] == size else cv2.resize(mask, size)
+
+    def _matched(self, masks: dict[str, Source]) -> dict[str, Source]:
+        if len(masks) == len(self.sources) == 1:
+            masks = dict(zip(self.sources, masks.values(), strict=True))
+        matched = {name: masks[name] for name in self.sources if name in masks}
+        if not matched:
+            raise InputError(f"the masks are for {', '.join(masks)}, but the cameras are {', '.join(self.sources)}; "
+                             "name each mask video or folder after its camera")
+        for name, source in self.sources.items():
+            if name not in matched:
+                log.warning("there are no masks for %s; it is tracked from its images", name)
+            elif matched[name].count != source.count and matched[name].counted and source.counted:
+                raise InputError(f"{matched[name].label} has {matched[name].count} masks, but {source.label} has "
+                                 f"{source.count} frames; give one mask for every frame")
+        return matched
+
+    def _note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+            log.warning("%s", message)
+
+
+def _first_size(source: Source) -> tuple[int, int]:
+    with closing(source.frames(threads=1)) as frames:
+        for _, image in frames:
+            return image.shape[1], image.shape[0]
+    raise InputError(f"{source.label} has no frames; check that it was recorded")
+
+
+def _same_shape(image: Array, size: tuple[int, int]) -> bool:
+    """Whether the aspect ratios agree, to within the rounding of a side to an even number."""
+    return abs(image.shape[1] * size[1] / (image.shape[0] * size[0]) - 1) <= 2 / min(*image.shape[:2], *size)

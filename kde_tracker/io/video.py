@@ -1,0 +1,141 @@
+"""Reading video files and network streams, with the FFmpeg libraries that PyAV carries."""
+
+import logging
+import os
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from kde_tracker.arrays import Image
+from kde_tracker.errors import InputError
+from kde_tracker.io.addresses import is_url, public_name
+from kde_tracker.io.source import DEFAULT_FPS, Frames, Source
+
+log = logging.getLogger(__name__)
+
+STALL_SECONDS = 5.0  # a stream that sends nothing for this long has failed
+SEEK_SECONDS = 4.0  # when sampling, shorter jumps are decoded through
+MAX_PIXELS = 8192 * 8192
+_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+_UNSTAMPED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up their times
+
+
+class Video(Source):
+    """A video file or a stream URL. Frames come upright, timed from the first by their own stamps."""
+
+    def __init__(self, place: str | Path) -> None:
+        self._place = place
+        self.label = public_name(place)
+        self.live = is_url(place)
+        self._duration = 0.0
+        if not self.live:  # a camera may serve only one connection, so a stream is opened only to be read
+            with self._opened(threads=1):
+                pass
+
+    def frames(self, grey: bool = False, threads: int = 0) -> Frames:
+        converter = VideoReformatter()
+        with self._opened(threads) as container, closing(self._decoded(container)) as decoded:
+            for seconds, frame in decoded:
+                yield seconds, _upright(frame, converter, grey)
+
+    def sample(self, count: int) -> list[Image]:
+        if self.live or not self._duration:
+            return super().sample(count)
+        converter, images = VideoReformatter(), []
+        with self._opened(threads=0) as container:
+            stream = container.streams.video[0]
+            tick = float(stream.time_base or 1)
+            if self._duration * self.fps > 8 * count:
+                stream.codec_context.skip_frame = "NONREF"
+            reached = start = (stream.start_time or 0) * tick
+            decoded = container.decode(stream)
+            try:
+                for wanted in start + np.arange(count) * self._duration / count:
+                    if wanted - reached > SEEK_SECONDS:
+                        container.seek(int(wanted / tick), stream=stream)
+                        decoded = container.decode(stream)
+                    frame = next(frame for frame in decoded if frame.pts is None or frame.time >= wanted)
+                    reached = frame.time or wanted
+                    images.append(_upright(frame, converter, grey=False))
+            except (StopIteration, av.FFmpegError):
+                pass  # damage is reported when the frames are read in full
+        return images
+
+    @contextmanager
+    def _opened(self, threads: int) -> Iterator[InputContainer]:
+        try:
+            if self.live:
+                container = av.open(str(self._place), "r", timeout=(2 * STALL_SECONDS, STALL_SECONDS),
+                                    options={"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"})
+            else:  # a file that is really a playlist must not reach the network
+                container = av.open(f"file:{os.fspath(self._place)}", "r", metadata_errors="replace",
+                                    options={"protocol_whitelist": "file"})
+        except av.FFmpegError as error:
+            remedy = ("check the address, the login and that the camera is on" if self.live else
+                      "check that it is a video and was copied whole")
+            # FFmpeg's own exception quotes the whole URL, so it is not chained.
+            raise InputError(f"cannot open {self.label} ({_reason(error)}); {remedy}") from None
+        with container:
+            if not container.streams.video or container.streams.video[0].codec_context is None:
+                raise InputError(f"{self.label} holds no video that can be decoded; convert it to H.264")
+            stream = container.streams.video[0]
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            stream.thread_count, stream.thread_type = threads, "SLICE" if self.live else "AUTO"
+            self.fps = float(stream.guessed_rate or DEFAULT_FPS)
+            if stream.average_rate and self.fps > 2 * stream.average_rate:  # the guess is the clock of uneven stamps
+                self.fps = float(stream.average_rate)
+            self._duration = (float(stream.duration * stream.time_base) if stream.duration and stream.time_base else
+                              (container.duration or 0) / av.time_base)
+            self.count = stream.frames or round(self._duration * self.fps) or None
+            self.counted = stream.frames > 0
+            self.lossless = stream.codec_context.name in ("ffv1", "png", "rawvideo")
+            yield container
+
+    def _decoded(self, container: InputContainer) -> Generator[tuple[float, av.VideoFrame], None, None]:
+        """Every frame that can be decoded, with a time that starts at 0 and always rises."""
+        stream = container.streams.video[0]
+        period, by_arrival = 1 / self.fps, self.live and container.format.name in _UNSTAMPED_FORMATS
+        origin, seconds, packets, damaged = None, -period, 0, 0
+        try:
+            for packet in container.demux(stream):
+                packets += packet.size > 0
+                try:
+                    frames = stream.codec_context.decode(packet)
+                except av.FFmpegError:
+                    frames, damaged = [], damaged + 1
+                for frame in frames:
+                    damaged += frame.is_corrupt
+                    ticks = frame.dts if container.format.name == "avi" else frame.pts  # AVI stores no display times
+                    stamp = time.monotonic() if by_arrival else None if ticks is None else float(
+                        ticks * (stream.time_base or 1))
+                    if stamp is not None and (origin is None or stamp - origin < seconds - 1):  # the clock restarted
+                        origin = stamp - seconds - period
+                    seconds = seconds + period if stamp is None or origin is None else max(
+                        round(stamp - origin, 9), seconds + period / 4)
+                    yield seconds, frame
+        except av.FFmpegError as error:
+            raise InputError(f"{self.label} broke off at {seconds + period:.2f} s ({_reason(error)})") from None
+        if seconds < 0:
+            raise InputError(f"no frame of {self.label} can be decoded; check that it was copied whole")
+        if packets < stream.frames and seconds + 2.5 * period < self._duration:
+            raise InputError(f"{self.label} is cut short: it ends at {seconds + period:.2f} s of "
+                             f"{self._duration:.2f} s; copy it again")
+        if damaged:
+            log.warning("%s has %d damaged frames; tracking may be poor near them", self.label, damaged)
+
+
+def _upright(frame: av.VideoFrame, converter: VideoReformatter, grey: bool) -> Image:
+    pixels = converter.reformat(frame, format="gray" if grey else "bgr24", threads=1).to_ndarray()
+    turn = _TURNS.get(round(frame.rotation) % 360)
+    return np.ascontiguousarray(pixels) if turn is None else cv2.rotate(pixels, turn)
+
+
+def _reason(error: av.FFmpegError) -> str:
+    return "it stopped sending" if isinstance(error, av.ExitError) else str(error.strerror)
