@@ -21,7 +21,7 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
-        "av>=10",
+        "av>=17",
         "faiss-cpu>=1.7",
         "matplotlib>=3.5",
         "numba>=0.56",
