@@ -49,8 +49,8 @@ class Votes(NamedTuple):
 class PatchDatabase:
     """Reference patches, each with a code, a place in its example image, and that example's pose.
 
-    The index's cells are clusters of codes. With no `centroids` they are sites instead: places on the object, each
-    with its own projection, and a query patch meets only the patches of its site.
+    The patches may be divided among sites: places on the object, each with its own projection. A query patch then
+    meets only the patches of its site.
     """
 
     mapping: PoseMapping
@@ -59,8 +59,8 @@ class PatchDatabase:
     examples: Array  # (n,): each patch's row of `poses`
     patches: Patches  # (n,)
     codes: Array  # (n, code length), uint8
+    centroids: Array  # (sites, cells per site, code length): the clusters of codes by which the index is laid out
     cells: Array  # (n,)
-    centroids: Array  # (cells, code length), or none
     gates: Array  # (n,): the weight of each patch's votes
     tolerance: float = np.inf  # the squared distance between codes over which a vote's weight falls by e
 
@@ -70,21 +70,23 @@ class PatchDatabase:
         """File `descriptors`, (n, length), under `projection`: by default their first 32 principal components."""
         projection = projection or learn_projection(descriptors, 32)
         codes = projection.encode(descriptors)
-        centroids, cells = cluster(codes)
         return cls(mapping or PoseMapping(), projection, np.asarray(poses, np.float32), examples, patches, codes,
-                   cells, centroids, np.ones(len(codes), np.float32))
+                   *cluster(codes, np.zeros(len(codes), int), 1), np.ones(len(codes), np.float32))
 
-    @property
-    def has_sites(self) -> bool:
-        return not len(self.centroids)
+    def sites_of(self, rows: Array) -> Array:
+        return self.cells[rows].astype(int) // self.centroids.shape[1]
 
     @cached_property
     def index(self) -> CodeIndex:
-        return CodeIndex(self.codes, self.cells, len(self.projection.matrix if self.has_sites else self.centroids))
+        return CodeIndex(self.codes, self.cells, self.centroids[..., 0].size)
 
     def search(self, codes: Array, count: int, sites: Array | None = None, probes: int = PROBES) -> tuple[Array, Array]:
         """Squared distances and rows, (queries, count), of the approximately nearest patches; row -1 for none."""
-        cells = nearest(self.centroids, codes, probes)[1] if sites is None else sites[:, None]
+        if sites is None or len(self.centroids) == 1:
+            cells = nearest(self.centroids[0], codes, probes)[1]
+        else:
+            gaps = self.centroids[sites] - codes[:, None]
+            cells = np.argsort(np.einsum("ncd,ncd->nc", gaps, gaps))[:, :probes] + sites[:, None] * gaps.shape[1]
         return self.index.search(codes, cells, count)
 
     def vote(self, descriptors: Array, patches: Patches, neighbours: int = 8, sites: Array | None = None) -> Votes:
@@ -103,7 +105,7 @@ class PatchDatabase:
         """A database of only these patches, and of the poses that they need."""
         needed, examples = np.unique(self.examples[rows], return_inverse=True)
         codes = self.codes[rows]
-        centroids, cells = (self.centroids, self.cells[rows]) if self.has_sites else cluster(codes)
+        centroids, cells = cluster(codes, self.sites_of(rows), len(self.centroids))
         return replace(self, poses=self.poses[needed], examples=examples, patches=self.patches.take(rows), codes=codes,
                        cells=cells, centroids=centroids, gates=self.gates[rows] if gates is None else gates)
 
@@ -114,7 +116,7 @@ class PatchDatabase:
             "matrix": self.projection.matrix, "offset": self.projection.offset, "poses": self.poses,
             "examples": self.examples.astype(np.int32), "centres": self.patches.centres.astype(np.float32),
             "sizes": self.patches.sizes.astype(np.float32), "codes": np.ascontiguousarray(self.codes.T),
-            "cells": self.cells.astype(np.uint16), "centroids": self.centroids, "gates": self.gates.astype(np.float32)}
+            "cells": self.cells.astype(np.int32), "centroids": self.centroids, "gates": self.gates.astype(np.float32)}
         return {prefix + name: value for name, value in entries.items()}
 
     @classmethod
@@ -128,14 +130,14 @@ class PatchDatabase:
             database = cls(PoseMapping(str(arrays[prefix + "mapping"]), floor, growth, pixel_size),
                            Projection(entry("matrix"), entry("offset")), entry("poses"), entry("examples", np.uint32),
                            Patches(entry("centres"), entry("sizes")), entry("codes", np.uint8).T,
-                           entry("cells", np.uint16), entry("centroids"), entry("gates"), tolerance)
+                           entry("centroids"), entry("cells", np.uint32), entry("gates"), tolerance)
             count, length = database.codes.shape
-            cells = database.projection.offset if database.has_sites else database.centroids
+            sites, cells, centroid_length = database.centroids.shape
             whole = (database.mapping.kind in MAPPINGS and database.poses.ndim == 3
                      and database.patches.centres.shape == (count, 2)
                      and all(entry(name).shape == (count,) for name in ("examples", "sizes", "cells", "gates"))
-                     and database.projection.matrix.shape[-1] == cells.shape[1] == length
-                     and database.examples.max() < len(database.poses) and database.cells.max() < len(cells))
+                     and database.projection.matrix.shape[-1] == centroid_length == length
+                     and database.examples.max() < len(database.poses) and database.cells.max() < sites * cells)
         except InputError:
             raise
         except (ValueError, TypeError, IndexError):

@@ -8,6 +8,8 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 
+FAR = 1000.0  # a centroid here is further from every code than any real one
+
 
 @contextmanager
 def _serial_faiss() -> Iterator[Any]:
@@ -29,14 +31,24 @@ def nearest(vectors: Array, queries: Array, count: int) -> tuple[Array, Array]:
                          min(count, len(vectors)))
 
 
-def cluster(codes: Array) -> tuple[Array, Array]:
-    """Centroids of about 2 sqrt(n) cells, by k-means, and each code's cell."""
-    count = max(1, min(int(2 * len(codes) ** 0.5), len(codes) // 40))
-    with _serial_faiss() as faiss:
-        means = faiss.Kmeans(codes.shape[1], count, niter=8, seed=1, min_points_per_centroid=1,
-                             max_points_per_centroid=50)
-        means.train(codes.astype(np.float32))
-    return means.centroids, nearest(means.centroids, codes, 1)[1][:, 0]
+def cluster(codes: Array, sites: Array, site_count: int) -> tuple[Array, Array]:
+    """Split each site's codes into equally many cells by k-means.
+
+    Returns the centroids, (sites, cells per site, length), and each code's cell, numbered through all sites.
+    """
+    typical = len(codes) / site_count
+    count = max(1, int(min(3 * typical**0.5, typical / 100)))
+    centroids = np.full((site_count, count, codes.shape[1]), FAR, np.float32)
+    cells = sites.astype(int) * count
+    for site in np.unique(sites):
+        members = codes[sites == site].astype(np.float32)
+        with _serial_faiss() as faiss:
+            means = faiss.Kmeans(codes.shape[1], min(count, len(members)), niter=8, seed=1, min_points_per_centroid=1,
+                                 max_points_per_centroid=40)
+            means.train(members)
+        centroids[site, :means.k] = np.rint(means.centroids)
+        cells[sites == site] += nearest(centroids[site], members, 1)[1][:, 0]
+    return centroids, cells
 
 
 class CodeIndex:
