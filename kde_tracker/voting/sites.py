@@ -1,0 +1,87 @@
+"""A local round of votes: patches at fixed sites on a pose that an earlier round found.
+
+The first round must match a patch against every part of the object at every scale. Once the place and the scale are
+roughly known, each patch need meet only the reference patches of its own site, under that site's own projection.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.voting.database import PatchDatabase
+from kde_tracker.voting.index import cluster, nearest
+from kde_tracker.voting.mappings import PoseMapping
+from kde_tracker.voting.patches import Patches
+from kde_tracker.voting.projection import Projection
+
+MOST_PAIRS = 12_000  # of matching patches from which one projection is learned
+
+
+def as_complex(points: Array) -> Array:
+    """x + iy, for which a product is a turn and a scaling."""
+    return points[..., 0] + 1j * points[..., 1]
+
+
+def as_points(numbers: Array) -> Array:
+    return np.stack([numbers.real, numbers.imag], axis=-1)
+
+
+def spread(poses: Array) -> Array:
+    """The root-mean-square distance of each pose's image points from their centroid: our measure of its size."""
+    return np.std(as_complex(poses), axis=-1)
+
+
+class Sites(NamedTuple):
+    """Where a local round puts its patches. Lengths are in spreads of the pose."""
+
+    anchors: Array  # (sites,): the point of the pose on which each lies
+    sizes: Array  # (sites,)
+    template: Array  # (points, 2): the centred mean shape by which a rigid object's turn is measured; else zeros
+
+    def patches(self, pose: Array) -> Patches:
+        turn = np.vdot(as_complex(self.template), as_complex(pose - pose.mean(axis=0)))
+        return Patches(pose[self.anchors, :2], self.sizes * max(spread(pose), 1.0),
+                       float(np.angle(turn)) if self.template.any() else 0.0)
+
+    def arrays(self, prefix: str) -> dict[str, Any]:
+        return {f"{prefix}site_{name}": value for name, value in self._asdict().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "Sites":
+        return cls(*(arrays[f"{prefix}site_{name}"] for name in cls._fields))
+
+
+def matching_differences(descriptors: Array, targets: Array, sources: Array, rng: np.random.Generator,
+                         queries: Array | None = None) -> Array:
+    """Differences between descriptors whose `targets`, (n, any), are nearest, and whose source images differ.
+
+    `queries`, if given, are the first descriptors again as a query might show them, and stand first in each pair.
+    """
+    queries = descriptors if queries is None else queries
+    chosen = rng.permutation(len(queries))[:MOST_PAIRS]
+    candidates = nearest(targets, targets[chosen], 8)[1]
+    foreign = sources[candidates] != sources[chosen, None]
+    partners = candidates[np.arange(len(chosen)), foreign.argmax(axis=1)]
+    return (queries[chosen].astype(np.float32) - descriptors[partners])[foreign.any(axis=1)]
+
+
+def relative_targets(poses: Array, patches: Patches, mapping: PoseMapping, length: int = 16) -> Array:
+    """Each patch's relative pose (eq. 1) as `length` numbers in which points count as eq. 5 makes them count."""
+    relative = poses / patches.sizes[:, None, None].astype(np.float32)
+    relative[..., :2] -= (patches.centres / patches.sizes[:, None])[:, None]
+    squares = np.square(relative[..., :2]).sum(axis=2).mean(axis=0)
+    weighted = (relative / np.sqrt(mapping.floor**2 + mapping.growth**2 * squares)[:, None]).reshape(len(poses), -1)
+    weighted -= weighted.mean(axis=0)
+    return weighted @ np.linalg.eigh(weighted.T @ weighted)[1][:, -length:]
+
+
+def site_database(descriptors: Array, centres: Array, sizes: Array, poses: Array, mapping: PoseMapping,
+                  projections: list[Projection]) -> PatchDatabase:
+    """File one patch per site and example. The first three arrays are (sites, examples, ...)."""
+    codes = np.concatenate([one.encode(described) for one, described in zip(projections, descriptors, strict=True)])
+    sites, examples = np.indices(sizes.shape).reshape(2, -1)
+    return PatchDatabase(mapping, Projection(*map(np.array, zip(*projections, strict=True))), poses, examples,
+                         Patches(centres.reshape(-1, 2), sizes.ravel()), codes, *cluster(codes, sites, len(sizes)),
+                         np.ones(len(codes), np.float32))
