@@ -1,17 +1,25 @@
 """Generated footage with exact truth: people in a room, before calibrated cameras."""
 
+import csv
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
+from kde_tracker.archive import replacing
 from kde_tracker.arrays import Array, Image
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import sees
+from kde_tracker.io.calibration import write_calibration
+from kde_tracker.io.results import JOINT_COLUMNS
+from kde_tracker.io.video_writer import VideoWriter
 from kde_tracker.motion.generate import random_motion
 from kde_tracker.render.scene_costume import Look
 from kde_tracker.render.scene_mesh import Lighting, Mesh
@@ -137,12 +145,38 @@ def make_scene(activities: Sequence[str] = ("circling",), *, seconds: float = 3.
     if visitor:
         x = np.linspace(-1, 1, 50)
         aside = max((figure.acts[0][1].positions[:, 1].max() + 0.8 for figure in figures), default=0)
-        path = np.column_stack([x * (room.reach[0] + 0.5), aside * (1 + np.cos(np.pi * x)) / 2])
+        path = np.column_stack([x * (room.reach[0] + 0.8), aside * (1 + np.cos(np.pi * x)) / 2])
         there = steered(random_motion(rng, 20, fps, "walking"), path)
         back = steered(random_motion(rng, 20, fps, "walking"), path[::-1])
         cast((0, there), (len(there) / fps + 0.5, back))
     if crate:
         x, y, _ = 0.55 * ring["cam01"].centre
-        room = Room(room.reach, room.textures,
-                    (*room.furniture, furniture("crate", (x, y), 0.3, (90, 140, 180), room.lighting)))
+        obstacle = furniture("crate", (x, y), 0.3, (90, 140, 180), room.lighting)
+        room = replace(room, furniture=(*room.furniture, obstacle))
     return Scene(ring, room, figures, max(round(seconds * fps), 1), fps)
+
+
+def write_case(folder: str | Path, scene: Scene | None = None, *, masks: bool = False) -> Path:
+    """Write `scene`, by default `make_scene()`, as videos/, backgrounds/, calibration.toml and truth.csv.
+
+    With `masks`, the true silhouettes go into masks/. truth.csv appears last, so it marks a whole case.
+    """
+    folder, scene = Path(folder), make_scene() if scene is None else scene
+    kinds = ("videos", "masks") if masks else ("videos",)
+    for kind in ("backgrounds", *kinds):
+        (folder / kind).mkdir(parents=True, exist_ok=True)
+    write_calibration(folder / "calibration.toml", scene.cameras)
+    for name, image in scene.backgrounds().items():
+        (folder / "backgrounds" / f"{name}.jpg").write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
+    with ExitStack() as stack:
+        draft = stack.enter_context(replacing(folder / "truth.csv"))
+        truth = csv.writer(stack.enter_context(draft.open("w", newline="", encoding="utf-8")), lineterminator="\n")
+        truth.writerow(["frame", "time", "person", *JOINT_COLUMNS])
+        videos = {(kind, name): stack.enter_context(VideoWriter(folder / kind / f"{name}.mp4", scene.fps))
+                  for kind in kinds for name in scene.cameras}
+        for shot in scene:
+            truth.writerows([shot.frame, round(shot.time, 5), person, *joints.round(4).ravel().tolist()]
+                            for person, joints in shot.joints.items())
+            for (kind, name), video in videos.items():
+                video.write(shot.images[name] if kind == "videos" else shot.masks[name])
+    return folder
