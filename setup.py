@@ -23,6 +23,7 @@ setup(
     install_requires=[
         "av>=17",
         "faiss-cpu>=1.7",
+        "huggingface_hub",
         "matplotlib>=3.5",
         "numba>=0.56",
         "numpy>=1.24",
@@ -30,6 +31,7 @@ setup(
         "PyYAML",
         "rosbags>=0.11",
         "rosbags-image>=0.10",
+        "safetensors",
         "scipy>=1.10",
         "tomli; python_version < '3.11'",
         "tqdm",
