@@ -24,7 +24,8 @@ class _Parser(argparse.ArgumentParser):
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return prefix + hide_secrets(record.getMessage())
+        clear_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
+        return clear_bar + prefix + hide_secrets(record.getMessage())
 
 
 def build_parser(modules: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:

@@ -1,4 +1,4 @@
-"""Command-line options that several commands share: declared settings, and footage."""
+"""Command-line options that several commands share: declared settings, footage, and a result."""
 
 import argparse
 from typing import Any, TypeVar
@@ -61,3 +61,10 @@ def _offsets(text: str) -> list[tuple[str, float]]:
         return [(name.strip(), float(seconds)) for name, seconds in (entry.split("=") for entry in text.split(","))]
     except ValueError:
         raise argparse.ArgumentTypeError(f"'{text}' is not NAME=SECONDS, such as cam03=-0.05") from None
+
+
+def add_result(parser: argparse.ArgumentParser) -> None:
+    """Give `parser` a result file to read, and the choice of people in it."""
+    parser.add_argument("result", metavar="RESULT.csv", help="A file from 'kde-tracker track'.")
+    parser.add_argument("--person", type=int, action="append", default=[], dest="people", metavar="ID",
+                        help="Only this person; may be repeated. Default: everybody.")

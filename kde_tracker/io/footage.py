@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from time import monotonic
 
 import cv2
 import numpy as np
@@ -64,6 +66,11 @@ class Footage:
             return dict(zip(self.sources, pool.map(_first_size, self.sources.values()), strict=True))
 
     @property
+    def files(self) -> list[Path]:
+        """Every file that is read."""
+        return [path for source in [*self.sources.values(), *self.masks.values()] for path in source.files]
+
+    @property
     def fps(self) -> float:
         """The rate of the frame sets: that of the fastest camera."""
         return max(source.fps for source in self.sources.values())
@@ -92,30 +99,30 @@ class Footage:
 
     def _views(self, name: str, size: tuple[int, int], threads: int) -> Generator[tuple[float, View], None, None]:
         """One camera's frames on the common clock, all of the first one's size."""
-        offset, source = self.offsets.get(name, 0.0), self.sources[name]
-        with closing(source.frames(threads=threads)) as frames, closing(self._masks_of(name, size)) as masks:
-            for time, image in frames:
-                if image.shape[1::-1] != size:
-                    change = f"{source.label} changes from {size[0]}x{size[1]} to {image.shape[1]}x{image.shape[0]}"
-                    if not _same_shape(image, size):
-                        raise InputError(f"{change}, another shape, at {time:.2f} s")
-                    self._note(f"{change}; those frames are scaled back")
-                    image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-                yield time + offset, (image, next(masks, None))
+        offset, source, started = self.offsets.get(name, 0.0), self.sources[name], monotonic()
+        mask_number, mask = -1, None
+        with closing(source.numbered_frames(threads=threads)) as frames, closing(self._masks_of(name, size)) as masks:
+            for number, time, image in frames:
+                while mask_number < number:
+                    mask_number, mask = next(masks, (number, None))
+                if source.live and number == 0:  # each counts from its own first frame, and some connect faster
+                    offset += monotonic() - started
+                scaled = scaled_to(image, size, f"frame {number} of {source.label}")
+                if scaled is not image:
+                    self._note(f"{source.label} changes size to {image.shape[1]}x{image.shape[0]}; those frames are "
+                               f"scaled back to {size[0]}x{size[1]}")
+                yield time + offset, (scaled, mask if mask_number == number else None)
 
-    def _masks_of(self, name: str, size: tuple[int, int]) -> Generator[Array, None, None]:
-        """A mask for each frame in turn: a segmenter's output seldom keeps the video's times."""
+    def _masks_of(self, name: str, size: tuple[int, int]) -> Generator[tuple[int, Array], None, None]:
+        """Each mask after its position, by which it is matched: a segmenter seldom keeps the video's times."""
         if name not in self.masks:
             return
         source = self.masks[name]
-        with closing(source.frames(grey=True, threads=1)) as frames:
-            for _, mask in frames:
-                if not _same_shape(mask, size):
-                    raise InputError(f"the masks in {source.label} are {mask.shape[1]}x{mask.shape[0]}, but the images "
-                                     f"are {size[0]}x{size[1]}; save masks of the whole image")
+        with closing(source.numbered_frames(grey=True, threads=1)) as frames:
+            for position, _, mask in frames:
                 if source.lossless and mask.max() <= MAX_LABEL:
-                    mask = np.where(mask, np.uint8(255), np.uint8(0))
-                yield mask if mask.shape[1::-1] == size else cv2.resize(mask, size)
+                    mask = cv2.threshold(mask, 0, 255, cv2.THRESH_BINARY)[1]
+                yield position, scaled_to(mask, size, f"a mask in {source.label}")
 
     def _matched(self, masks: dict[str, Source]) -> dict[str, Source]:
         if len(masks) == len(self.sources) == 1:
@@ -145,6 +152,12 @@ def _first_size(source: Source) -> tuple[int, int]:
     raise InputError(f"{source.label} has no frames; check that it was recorded")
 
 
-def _same_shape(image: Array, size: tuple[int, int]) -> bool:
-    """Whether the aspect ratios agree, to within the rounding of a side to an even number."""
-    return abs(image.shape[1] * size[1] / (image.shape[0] * size[0]) - 1) <= 2 / min(*image.shape[:2], *size)
+def scaled_to(image: Array, size: tuple[int, int], what: str) -> Array:
+    """`image` at this width and height. Its aspect ratio must agree, to within the rounding of a side."""
+    height, width = image.shape[:2]
+    if (width, height) == size:
+        return image
+    if abs(width * size[1] / (height * size[0]) - 1) > 2 / min(width, height, *size):
+        raise InputError(f"{what} is {width}x{height}, another shape than the camera's {size[0]}x{size[1]}; "
+                         "keep the camera's whole view, uncropped and upright")
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if width > size[0] else cv2.INTER_LINEAR)

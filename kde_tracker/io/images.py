@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 
 from kde_tracker.arrays import Image
 from kde_tracker.errors import InputError
-from kde_tracker.io.source import Frames, Source
+from kde_tracker.io.source import Frames, NumberedFrames, Source
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +46,17 @@ class ImageFolder(Source):
 
     def __init__(self, folder: Path, fps: float) -> None:
         self.label, self.fps = str(folder), fps
-        self.paths = list_folder(folder, IMAGE_SUFFIXES)
-        self.count = len(self.paths)
-        if not self.paths:
+        self.files = list_folder(folder, IMAGE_SUFFIXES)
+        self.count = len(self.files)
+        if not self.files:
             raise InputError(f"{folder} holds no images; they must end in one of {', '.join(IMAGE_SUFFIXES)}")
 
     def frames(self, grey: bool = False, threads: int = 0) -> Frames:
+        return ((seconds, image) for _, seconds, image in self.numbered_frames(grey))
+
+    def numbered_frames(self, grey: bool = False, threads: int = 0) -> NumberedFrames:
         unread: list[InputError] = []  # since the last good image
-        for number, path in zip(_frame_numbers(self.paths), self.paths, strict=True):
+        for position, (number, path) in enumerate(zip(_frame_numbers(self.files), self.files, strict=True)):
             try:
                 image = read_image(path, grey)
             except InputError as error:
@@ -61,13 +65,13 @@ class ImageFolder(Source):
             if unread:
                 log.warning("left out %d of the images in %s: %s", len(unread), self.label, unread[0])
                 unread.clear()
-            yield number / self.fps, image
+            yield position, number / self.fps, image
         if unread:
             raise InputError(f"the last {len(unread)} of the images in {self.label} are lost: {unread[0]}")
 
     def sample(self, count: int) -> list[Image]:
         images = []
-        for path in self.paths[::-(-len(self.paths) // count)]:
+        for path in self.files[::-(-len(self.files) // count)]:
             try:
                 images.append(read_image(path))
             except InputError:
@@ -75,7 +79,7 @@ class ImageFolder(Source):
         return images
 
 
-def _frame_numbers(paths: list[Path]) -> list[int]:
+def _frame_numbers(paths: Sequence[Path]) -> list[int]:
     """From 0. Where the names count frames, a missing file leaves a gap, so that the cameras stay in step."""
     endings = [re.fullmatch(r"(.*?)(\d{1,9})(\D*)", path.stem) for path in paths]
     if len(paths) > 2 and len({ending and (ending[1], ending[3]) for ending in endings}) == 1 and endings[0]:

@@ -75,6 +75,13 @@ class ResultWriter:
         self.close()
 
 
+def is_result(path: str | Path) -> bool:
+    """Whether the file has a result's header near its top."""
+    with open(path, "rb") as file:
+        top = file.read(1 << 16).lower()
+    return all(column.encode() in top for column in ("person", JOINT_COLUMNS[0], STATE_COLUMNS[-1]))
+
+
 def _row(frame: int, person: Person) -> str:
     state, deviation = (person.state * FILE_UNITS).tolist(), (person.deviation * FILE_UNITS).tolist()
     if not person.placed:

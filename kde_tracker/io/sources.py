@@ -63,6 +63,7 @@ class BagSource(Source):
     def __init__(self, camera: BagCamera) -> None:
         self._camera, self.label = camera, f"{camera.topic} in {camera.path}"
         self.count, self.info = camera.count, camera.info
+        self.files = list_folder(camera.path) if camera.path.is_dir() else [camera.path]
         with closing(self.frames(grey=True)) as frames:
             stamps = [stamp for stamp, _ in islice(frames, 8)]
         if len(stamps) > 1:

@@ -8,10 +8,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.filter import Graph
 
 from kde_tracker.arrays import Image
 from kde_tracker.errors import InputError
@@ -23,7 +22,8 @@ log = logging.getLogger(__name__)
 STALL_SECONDS = 5.0  # a stream that sends nothing for this long has failed
 SEEK_SECONDS = 4.0  # when sampling, shorter jumps are decoded through
 MAX_PIXELS = 8192 * 8192
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+_TURNS: dict[int, list[tuple[str, dict[str, str]]]] = {  # FFmpeg's filters for a rotation tag, in degrees anticlockwise
+    90: [("transpose", {"dir": "cclock"})], 180: [("hflip", {}), ("vflip", {})], 270: [("transpose", {"dir": "clock"})]}
 _UNSTAMPED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up their times
 
 
@@ -36,19 +36,20 @@ class Video(Source):
         self.live = is_url(place)
         self._duration = 0.0
         if not self.live:  # a camera may serve only one connection, so a stream is opened only to be read
+            self.files = [Path(place)]
             with self._opened(threads=1):
                 pass
 
     def frames(self, grey: bool = False, threads: int = 0) -> Frames:
-        converter = VideoReformatter()
+        upright = _Converter(self.label, grey)
         with self._opened(threads) as container, closing(self._decoded(container)) as decoded:
             for seconds, frame in decoded:
-                yield seconds, _upright(frame, converter, grey)
+                yield seconds, upright(frame)
 
     def sample(self, count: int) -> list[Image]:
         if self.live or not self._duration:
             return super().sample(count)
-        converter, images = VideoReformatter(), []
+        upright, images = _Converter(self.label, grey=False), []
         with self._opened(threads=0) as container:
             stream = container.streams.video[0]
             tick = float(stream.time_base or 1)
@@ -63,8 +64,8 @@ class Video(Source):
                         decoded = container.decode(stream)
                     frame = next(frame for frame in decoded if frame.pts is None or frame.time >= wanted)
                     reached = frame.time or wanted
-                    images.append(_upright(frame, converter, grey=False))
-            except (StopIteration, av.FFmpegError):
+                    images.append(upright(frame))
+            except (StopIteration, av.FFmpegError, InputError):
                 pass  # damage is reported when the frames are read in full
         return images
 
@@ -131,10 +132,36 @@ class Video(Source):
             log.warning("%s has %d damaged frames; tracking may be poor near them", self.label, damaged)
 
 
-def _upright(frame: av.VideoFrame, converter: VideoReformatter, grey: bool) -> Image:
-    pixels = converter.reformat(frame, format="gray" if grey else "bgr24", threads=1).to_ndarray()
-    turn = _TURNS.get(round(frame.rotation) % 360)
-    return np.ascontiguousarray(pixels) if turn is None else cv2.rotate(pixels, turn)
+class _Converter:
+    """Turns decoded frames into upright arrays.
+
+    A filter graph draws its output from a pool. `VideoFrame.reformat` asks for fresh memory for every frame, and the
+    page faults cost twice as much as the conversion.
+    """
+
+    def __init__(self, label: str, grey: bool) -> None:
+        self._label, self._format = label, "gray" if grey else "bgr24"
+        self._layout: tuple[object, ...] = ()
+
+    def __call__(self, frame: av.VideoFrame) -> Image:
+        layout = frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range
+        try:
+            if layout != self._layout:
+                self._layout, self._graph = layout, self._graph_for(frame)
+            self._graph.vpush(frame)
+            return np.ascontiguousarray(self._graph.vpull().to_ndarray())
+        except av.FFmpegError as error:
+            raise InputError(f"the colours of {self._label} cannot be converted ({_reason(error)}); convert it to "
+                             "ordinary H.264") from None
+
+    def _graph_for(self, frame: av.VideoFrame) -> Graph:
+        graph = Graph()
+        source = graph.add("buffer", video_size=f"{frame.width}x{frame.height}", pix_fmt=frame.format.name,
+                           time_base="1/1", colorspace=str(frame.colorspace), range=str(frame.color_range))
+        turns = [graph.add(name, threads="1", **options) for name, options in _TURNS.get(frame.rotation % 360, ())]
+        graph.link_nodes(source, *turns, graph.add("scale", threads="1"), graph.add("format", self._format),
+                         graph.add("buffersink")).configure()
+        return graph
 
 
 def _reason(error: av.FFmpegError) -> str:

@@ -8,7 +8,7 @@ import av
 import cv2
 from av.video.stream import VideoStream
 
-from kde_tracker.arrays import Image
+from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -19,7 +19,8 @@ class VideoWriter:
     """Use as a context manager. `quality` is x264's constant rate factor: lower is better and larger."""
 
     def __init__(self, path: str | Path, fps: float, quality: int = 23) -> None:
-        self._path, self._fps, self._quality = Path(path), fps, quality
+        self.playable = False  # True once frames were written and the file was closed properly
+        self._fps, self._quality = fps, quality
         self._container = av.open(f"file:{path}", "w", format=video_format(path), options={"movflags": "faststart"})
         self._stream: VideoStream | None = None
         self._start: float | None = None
@@ -34,7 +35,8 @@ class VideoWriter:
         time = self._frames / self._fps if time is None else time
         if self._stream is None or self._start is None:
             self._stream, self._start = self._add_stream(image), time
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), format="yuv420p")
+        planes: Array = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         self._frames, self._ticks = self._frames + 1, max(round((time - self._start) / _TICK), self._ticks + 1)
         frame.pts, frame.time_base = self._ticks, _TICK
         self._encode(frame)
@@ -43,6 +45,7 @@ class VideoWriter:
         with self._container:
             if self._stream is not None:
                 self._encode(None)
+        self.playable = self._frames > 0
 
     def __enter__(self) -> "VideoWriter":
         return self
