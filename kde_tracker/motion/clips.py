@@ -10,6 +10,10 @@ from kde_tracker.body.pose import Motion
 ANGLE = {name: index for index, name in enumerate(skeleton.ANGLE_NAMES)}
 BONE = {name: index for index, name in enumerate(skeleton.BONE_NAMES)}
 SIDES = ("left_", "right_")
+_FEET = [BONE[side + "foot"] for side in SIDES]
+_ANKLE_HEIGHT = skeleton.TYPICAL_PELVIS_HEIGHT + sum(
+    skeleton.TYPICAL_BONE_OFFSETS[BONE["left_" + bone], 2] for bone in ("thigh", "shin", "foot"))
+_SOLE = np.array([[-0.04, 0, -_ANKLE_HEIGHT], [0.14, 0, -_ANKLE_HEIGHT]])  # heel and ball, in the foot's frame
 
 
 def angles_of(bone: str) -> slice:
@@ -21,6 +25,11 @@ def clip_frames(motion: Motion) -> Frames:
     """The `Frames` of a typical person, each array with a leading axis over the clip's frames."""
     posed = [bone_frames(motion.pose(frame), skeleton.TYPICAL_BONE_OFFSETS) for frame in range(len(motion))]
     return Frames(*(np.array(part) for part in zip(*posed, strict=True)))
+
+
+def soles(frames: Frames) -> Array:
+    """Heel and ball of each foot, (frames, 2 feet, 2 points, 3), metres."""
+    return frames.origins[:, _FEET, None] + np.einsum("nfij,pj->nfpi", frames.rotations[:, _FEET], _SOLE)
 
 
 def joint_angles(bone: str, bone_to_parent: Array) -> Array:

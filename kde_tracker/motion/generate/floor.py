@@ -7,22 +7,13 @@ from kde_tracker.arrays import Array
 from kde_tracker.body import skeleton
 from kde_tracker.body.kinematics import Frames
 from kde_tracker.body.pose import Motion
-from kde_tracker.motion.clips import BONE, SIDES, angles_of, clip_frames
+from kde_tracker.motion.clips import BONE, SIDES, angles_of, clip_frames, soles
 from kde_tracker.motion.generate.script import RATE, Script
 
 GRAVITY = 9.81
-_FEET = [BONE[side + "foot"] for side in SIDES]
 _HANDS = [BONE[side + "hand"] for side in SIDES]
-_ANKLE_HEIGHT = skeleton.TYPICAL_PELVIS_HEIGHT + sum(
-    skeleton.TYPICAL_BONE_OFFSETS[BONE["left_" + bone], 2] for bone in ("thigh", "shin", "foot"))
-_SOLE = np.array([[-0.04, 0, -_ANKLE_HEIGHT], [0.14, 0, -_ANKLE_HEIGHT]])  # heel and ball, in the foot's frame
 _PALM = 0.06  # metres from the wrist to the floor when the hand bears weight
 _DAMPING = 0.04  # metres per radian: keeps a nearly straight knee from snapping
-
-
-def soles(frames: Frames) -> Array:
-    """Heel and ball of each foot, (frames, 2 feet, 2 points, 3), metres."""
-    return frames.origins[:, _FEET, None] + np.einsum("nfij,pj->nfpi", frames.rotations[:, _FEET], _SOLE)
 
 
 def _spans(flags: Array) -> list[slice]:

@@ -1,0 +1,49 @@
+"""Any motion file as clips on our skeleton."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kde_tracker.body.pose import Motion
+from kde_tracker.errors import InputError
+from kde_tracker.io.mocap.acclaim import read_acclaim
+from kde_tracker.io.mocap.bvh import read_bvh
+from kde_tracker.io.mocap.naming import match_joints
+
+SUFFIXES = (".bvh", ".amc", ".csv")
+FPS_LIMITS = (5.0, 2000.0)
+
+
+def read_motions(path: str | Path, *, fps: float | None = None, up: str | None = None, unit: str | None = None,
+                 joint_map: Mapping[str, str] | None = None, skeleton: str | Path | None = None) -> list[Motion]:
+    """The clips in a file: one for BVH or AMC, and one per person and unbroken stretch for a tracking result.
+
+    fps: replaces the rate of a BVH file, or the 120 assumed for AMC.
+    up, unit: keys of `retarget.UP_AXES` and `retarget.UNITS`; by default they are guessed, and the guess is logged.
+    joint_map: from some of `naming.ROLES` to the file's joint names.
+    skeleton: an AMC file's ASF, by default found beside it.
+    """
+    from kde_tracker.io.mocap.retarget import UNITS, UP_AXES, retarget
+
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path} is not a motion file; give a .bvh, an .amc with its .asf beside it, or a result .csv")
+    if suffix == ".csv":
+        from kde_tracker.io.tracks import choose_tracks
+
+        return [motion for track in choose_tracks(path) for motion in track.motions()]
+    for name, value, choices in (("up axis", up, UP_AXES), ("unit", unit, UNITS)):
+        if value is not None and value not in choices:
+            raise InputError(f"the {name} is '{value}'; choose one of {', '.join(choices)}")
+    capture = read_bvh(path) if suffix == ".bvh" else read_acclaim(path, Path(skeleton) if skeleton else None)
+    fps = capture.fps if fps is None else fps
+    if not FPS_LIMITS[0] <= fps <= FPS_LIMITS[1]:
+        raise InputError(f"{path} would play at {fps:.4g} fps; give its true rate, from {FPS_LIMITS[0]:g} to "
+                         f"{FPS_LIMITS[1]:g}, with --fps")
+    return [retarget(capture, match_joints(capture, joint_map or {}), fps, up, unit)]
+
+
+def read_motion(path: str | Path, **options: Any) -> Motion:
+    """The longest of `read_motions`, which explains the options."""
+    return max(read_motions(path, **options), key=len)
