@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array
@@ -62,6 +63,12 @@ def in_world(camera: Camera, rotation: Array, origin: Array | None = None, scale
     """`camera` in the world where the old point x is at `scale * rotation @ (x - origin)`."""
     shift = camera.translation if origin is None else camera.translation + camera.rotation @ origin
     return replace(camera, rotation=camera.rotation @ rotation.T, translation=scale * shift)
+
+
+def nudged(camera: Camera, step: Array) -> Camera:
+    """`camera` after its frame is turned by the rotation vector `step[:3]` and then shifted by `step[3:]`."""
+    turn = cv2.Rodrigues(step[:3])[0]
+    return replace(camera, rotation=turn @ camera.rotation, translation=turn @ camera.translation + step[3:])
 
 
 def world_rays(camera: Camera, pixels: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Calibration from the silhouettes of a person who walks about."""
