@@ -93,7 +93,7 @@ def _degrade(rng: np.random.Generator, light: Array) -> Image:
 
 
 class Studio:
-    """`assets` is MakeHuman's folder, and `panoramas` a folder of OpenEXR files. An example depends only on its seed."""
+    """`assets` is MakeHuman's folder, and `panoramas` a folder of OpenEXR files. A seed fixes an example."""
 
     def __init__(self, assets: Path, panoramas: Path) -> None:
         self._human = MakeHuman(assets)
@@ -155,7 +155,8 @@ class Studio:
         places = spot + (gaps * [np.cos(turns), np.sin(turns)]).T
         people = [self._person(rng, place.clip(-reach, reach), room.lighting) for place in places[:count]]
         if close_up:
-            camera = _close_up(rng, aimed_camera("view", CANVAS, centre, people[0][1][0], 2000, roll=roll), people[0][0])
+            mesh, joints = people[0]
+            camera = _close_up(rng, aimed_camera("view", CANVAS, centre, joints[0], 2000, roll=roll), mesh)
             people = people * (rng.random() > 0.06)
         else:
             columns, rows = [(15, 26), (24, 18), (27, 16)][rng.integers(3)]

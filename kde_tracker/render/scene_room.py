@@ -157,7 +157,10 @@ class Room:
                    tuple(things), lighting)
 
     def trace(self, origin: Array, rays: Array) -> tuple[Array, Array, Array]:
-        """Follow (h, w, 3) rays from a point inside to the bare room: colours, ray lengths, and flags for the floor."""
+        """Follow (h, w, 3) rays from a point inside to the bare room: colours, ray lengths, and flags for the floor.
+
+        The floor counts as infinitely far, so that it does not cut off a sole that dips into it.
+        """
         low, high = np.array(self.reach) * (-1, -1, 0), np.array(self.reach)
         with np.errstate(divide="ignore"):
             lengths = np.abs((np.where(rays > 0, high, low) - origin) / rays)
@@ -172,4 +175,5 @@ class Room:
                 colours[where] = cv2.remap(texture, across, up, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[where]
         to_corner = np.sort(np.minimum(hits, high - low - hits), 2)[..., 1]
         colours *= 1 - 0.3 * np.exp(-to_corner / 0.35)[..., None]
-        return colours, length.astype(np.float32), (axis == 2) & (rays[..., 2] < 0)
+        floor = (axis == 2) & (rays[..., 2] < 0)
+        return colours, np.where(floor, np.inf, length).astype(np.float32), floor

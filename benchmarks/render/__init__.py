@@ -1,0 +1,1 @@
+"""Test footage with exact truth: detailed MakeHuman people who perform CMU motion capture."""
