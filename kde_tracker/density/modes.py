@@ -15,7 +15,7 @@ from kde_tracker.compiled import kernel
 
 REACH = 18.0  # squared deviations past which a kernel counts as zero
 MAX_STEPS = 60
-SETTLED = 1e-4  # a step's length at which a climb ends, in squared deviations
+SETTLED = 2e-4  # a step's length at which a climb ends, in squared deviations
 
 
 class Kernels(NamedTuple):
@@ -31,6 +31,10 @@ class Kernels(NamedTuple):
         precisions = np.broadcast_to(1 / np.square(deviations), centres.shape[:2])
         return cls(np.array(centres.transpose(1, 2, 0), np.float32, order="C"),
                    np.array(precisions.T, np.float32, order="C"), np.full(len(centres), weights, np.float32))
+
+    def scaled(self, factor: float) -> "Kernels":
+        """These kernels with their deviations multiplied by `factor`."""
+        return self._replace(precisions=self.precisions / np.float32(factor**2))
 
 
 class Mode(NamedTuple):
@@ -88,8 +92,37 @@ def _climb(kernels: Kernels, position: Array, known: Array, separation: float, s
     return True
 
 
-def find_modes(kernels: Kernels, most: int | None = None, seeds: int | None = None, separation: float = 1.0,
-               steps: int = MAX_STEPS) -> list[Mode]:
+@kernel
+def _climb_from_seeds(kernels: Kernels, starts: Array, positions: Array, order: Array, known: Array, supports: Array,
+                      separation: float) -> int:
+    """Fill `known` and `supports` with distinct modes, and return their number."""
+    found, reached = 0, math.exp(-0.5 * separation * separation)
+    for seed in order:
+        position, pending = positions[seed], found < len(known)
+        for mode in range(found):
+            pending &= supports[mode, starts[seed]] < reached * kernels.weights[starts[seed]]
+        if pending and _climb(kernels, position, known[:found], separation, MAX_STEPS):
+            for point in range(position.shape[0]):
+                for axis in range(position.shape[1]):
+                    known[found, point, axis] = position[point, axis]
+            for i, value in enumerate(kernel_values(kernels, position)):
+                supports[found, i] = value
+            found += 1
+    return found
+
+
+@kernel
+def densities(kernels: Kernels, positions: Array) -> Array:
+    """The sum of the kernels at each of the float32 `positions`."""
+    sums = np.zeros(len(positions))
+    for i in range(len(positions)):
+        for value in kernel_values(kernels, positions[i]):
+            sums[i] += value
+    return sums
+
+
+def find_modes(kernels: Kernels, most: int | None = None, seeds: int | None = None,
+               separation: float = 1.0) -> list[Mode]:
     """The distinct modes, highest first: all of them, or the first `most` that are reached.
 
     Climbs start from `seeds` kernels drawn evenly by weight (default: from all), the densest first. Modes nearer to
@@ -100,23 +133,16 @@ def find_modes(kernels: Kernels, most: int | None = None, seeds: int | None = No
         return []
     starts = np.flatnonzero(kernels.weights)
     if seeds is not None and seeds < len(starts):
-        starts = np.unique(np.searchsorted(np.cumsum(kernels.weights, dtype=float),
-                                           (np.arange(seeds) + 0.5) * total / seeds))
+        running = np.cumsum(kernels.weights, dtype=float)
+        starts = np.searchsorted(running, (np.arange(seeds) + 0.5) * running[-1] / seeds)
     positions = np.ascontiguousarray(kernels.centres[:, :, starts].transpose(2, 0, 1))
-    heights = np.array([kernel_values(kernels, position).sum() for position in positions])
-    pending = np.ones(len(starts), bool)
-    known = np.empty_like(positions)
-    supports: list[Array] = []
-    for seed in np.argsort(-heights, kind="stable"):
-        if len(supports) == most:
-            break
-        if pending[seed] and _climb(kernels, positions[seed], known[:len(supports)], float(separation), steps):
-            known[len(supports)] = positions[seed]
-            supports.append(kernel_values(kernels, positions[seed]))
-            pending &= supports[-1][starts] < kernels.weights[starts] * math.exp(-0.5 * separation**2)
-    densities = [float(support.sum()) for support in supports]
-    total = max(total, sum(densities))
-    return [Mode(known[i].astype(float), densities[i] / total, supports[i]) for i in np.argsort(densities)[::-1]]
+    known = np.empty_like(positions[:most])
+    supports = np.empty((len(known), len(kernels.weights)), np.float32)
+    order = np.argsort(-densities(kernels, positions), kind="stable")
+    found = _climb_from_seeds(kernels, starts, positions, order, known, supports, float(separation))
+    heights = supports[:found].sum(axis=1, dtype=float)
+    total = max(total, heights.sum())
+    return [Mode(known[i].astype(float), float(heights[i] / total), supports[i]) for i in np.argsort(-heights)]
 
 
 def climb_each_point(kernels: Kernels, mode: Mode, narrowing: float, steps: int = 5) -> Array:
@@ -124,9 +150,14 @@ def climb_each_point(kernels: Kernels, mode: Mode, narrowing: float, steps: int 
 
     Kernels weigh what they gave to the mode. This composes a position from kernels that are each right in part.
     """
-    position, nothing = mode.position.astype(np.float32), np.empty((0, 1, mode.position.shape[1]), np.float32)
-    precisions = kernels.precisions / np.float32(narrowing**2)
-    for point in range(len(position)):
-        one = slice(point, point + 1)
-        _climb(Kernels(kernels.centres[one], precisions[one], mode.support), position[one], nothing, 0.0, steps)
+    position = mode.position.astype(np.float32)
+    _climb_apart(kernels.scaled(narrowing)._replace(weights=mode.support), position, steps)
     return position.astype(float)
+
+
+@kernel
+def _climb_apart(kernels: Kernels, position: Array, steps: int) -> None:
+    nothing = np.empty((0, 1, position.shape[1]), np.float32)
+    for i in range(len(position)):
+        _climb(Kernels(kernels.centres[i:i + 1], kernels.precisions[i:i + 1], kernels.weights), position[i:i + 1],
+               nothing, 0.0, steps)

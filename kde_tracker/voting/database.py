@@ -95,7 +95,8 @@ class PatchDatabase:
 
     def cast(self, patches: Patches, squares: Array, rows: Array) -> Votes:
         """The votes for a result of `search`."""
-        voters, references, squares = np.nonzero(rows >= 0)[0], rows[rows >= 0], squares[rows >= 0]
+        casting = (rows >= 0) & (self.gates[rows] > 0)
+        voters, references, squares = np.nonzero(casting)[0], rows[casting], squares[casting]
         weights = self.gates[references] * np.exp((squares.min(initial=1e30) - squares) / self.tolerance)
         kernels = self.mapping.kernels(self.poses, self.examples[references], self.patches.take(references),
                                        patches.take(voters), weights)
@@ -108,6 +109,15 @@ class PatchDatabase:
         centroids, cells = cluster(codes, self.sites_of(rows), len(self.centroids))
         return replace(self, poses=self.poses[needed], examples=examples, patches=self.patches.take(rows), codes=codes,
                        cells=cells, centroids=centroids, gates=self.gates[rows] if gates is None else gates)
+
+    def with_decoys(self, descriptors: Array) -> "PatchDatabase":
+        """Add patches of clutter to a database of one site. They take the neighbours' places, and cast no vote."""
+        decoys = self.projection.encode(descriptors)
+        rows = np.concatenate([np.arange(len(self.codes)), np.zeros(len(decoys), int)])
+        codes = np.concatenate([self.codes, decoys])
+        centroids, cells = cluster(codes, np.zeros(len(codes), int), 1)
+        return replace(self, examples=self.examples[rows], patches=self.patches.take(rows), codes=codes, cells=cells,
+                       centroids=centroids, gates=np.append(self.gates, np.zeros(len(decoys), np.float32)))
 
     def arrays(self, prefix: str = "") -> dict[str, Any]:
         """What `archive.save_archive` must store, under names that start with `prefix`."""

@@ -3,12 +3,14 @@
 The distance is measured from the joints' mean and given in pixels, so a figure scales with its image as a whole.
 """
 
+from functools import cache
+
 import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pose import Proportions, standing
-from kde_tracker.body.skeleton import STICKS
+from kde_tracker.body.skeleton import MIRROR_JOINTS, STICKS
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.voting.hypothesis import Hypothesis
 
@@ -19,8 +21,13 @@ def _stick_length(points: Array) -> float:
     return float(np.linalg.norm(points[_STARTS] - points[_ENDS], axis=1).sum())
 
 
+@cache
+def _typical_length() -> float:
+    return _stick_length(joint_centres(standing(), Proportions()))
+
+
 def _pixels_per_radian(pixels: Array, directions: Array) -> float:
-    return float(np.sqrt(pixels.var(axis=0).sum() / max(directions.var(axis=0).sum(), 1e-12)))
+    return float(np.linalg.norm(pixels - pixels[0]) / max(np.linalg.norm(directions - directions[0]), 1e-9))
 
 
 def figure_of(joints: Array, camera: Camera) -> Array:
@@ -38,8 +45,13 @@ def hypothesis_of(figure: Array, camera: Camera, weight: float) -> Hypothesis:
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     distances = np.maximum(1 + figure[:, 2:] / max(_pixels_per_radian(pixels, directions), 1e-6), 0.1)
     points = directions * distances
-    typical = _stick_length(joint_centres(standing(), Proportions()))
-    return Hypothesis(points * typical / max(_stick_length(points), 1e-6), pixels, weight)
+    return Hypothesis(points * _typical_length() / max(_stick_length(points), 1e-6), pixels, weight)
+
+
+def reflected(figure: Array, angle: float, elevation: float) -> Array:
+    """`figure` in an upright mirror that faces the camera, under this `bearing`: it faces the other way."""
+    normal = np.array([np.sin(angle) * np.sin(elevation), -np.cos(angle) * np.sin(elevation), np.cos(elevation)])
+    return (figure - 2 * ((figure - figure.mean(axis=0)) @ normal)[:, None] * normal)[MIRROR_JOINTS]
 
 
 def bearing(camera: Camera, pixel: Array) -> tuple[float, float]:

@@ -85,17 +85,18 @@ def _sample(image: Array, reduction: Array, centres: Array, steps: Array, angle:
                 crops[i, row, column] = upper + (lower - upper) * (y - y0)
 
 
-def interest_points(pyramid: Pyramid, sizes: Sequence[float], most: int, spacing: float = 0.2) -> Patches:
+def interest_points(pyramid: Pyramid, sizes: Sequence[float], most: int, spacing: float = 0.12,
+                    faintest: float = 1e-3) -> Patches:
     """Patches of each size on the `most` strongest corners of that scale, at least `spacing` sizes apart.
 
-    Corners are peaks of the Harris structure tensor's lesser eigenvalue (Shi and Tomasi's measure).
+    Corners are peaks of the lesser eigenvalue of Harris's matrix, down to `faintest` times the highest.
     """
     found = []
     for size in sizes:
         image, reduction = pyramid.level(int(_level_numbers(np.array(size * spacing / 4))))
         if min(image.shape) < 4:
             continue
-        corners = cv2.goodFeaturesToTrack(image, most, 1e-3, size * spacing / reduction[0], blockSize=3)
+        corners = cv2.goodFeaturesToTrack(image, most, faintest, size * spacing / reduction[0], blockSize=3)
         if corners is not None:
             found.append(Patches((corners.reshape(-1, 2) + 0.5) * reduction - 0.5, np.full(len(corners), size)))
     return join_patches(found)

@@ -1,0 +1,120 @@
+"""Make kde_tracker/models/voter.npz from generated silhouettes: `python -m training.body_voter`."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from kde_tracker.archive import MODELS, save_archive
+from kde_tracker.arrays import Array
+from kde_tracker.body.skeleton import TYPICAL_HEIGHT
+from kde_tracker.voting import body
+from kde_tracker.voting.boosting import boost, calibrated
+from kde_tracker.voting.database import PatchDatabase
+from kde_tracker.voting.mappings import PoseMapping
+from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, join_patches
+from kde_tracker.voting.places import Place
+from kde_tracker.voting.projection import learn_projection
+from kde_tracker.voting.sites import (
+    MOST_PAIRS,
+    as_complex,
+    as_points,
+    matching_differences,
+    relative_targets,
+    site_database,
+    spread,
+)
+from training.silhouettes import PIXELS_PER_METRE, Silhouette, clothed, clutter, damaged, silhouettes
+
+PLACE_MAPPING = PoseMapping("image", floor=0.08, growth=0.12)
+FIGURE_MAPPING = PoseMapping("image", floor=0.03, growth=0.15)
+CODE_LENGTH = 32
+STORED_SPREAD = 24  # figures are stored as whole numbers at this size, so in steps of about 2 cm
+PLACE_ERROR = 0.05  # of the place that the second round is given, in spreads
+
+
+def place_database(samples: Iterable[Silhouette], share: float, rng: np.random.Generator) -> PatchDatabase:
+    """Corner patches that vote for a place, and patches of clutter, which draw such queries away and cast no vote."""
+    clean, noisy, found, poses = [], [], [], []
+    for sample, previous in _with_previous(samples):
+        foreground = clothed(sample.labels, rng)
+        pyramid = Pyramid(foreground)
+        found.append(_corners(pyramid, rng))
+        clean.append(body.describe(pyramid, found[-1], 0.0))
+        noisy.append(body.describe(Pyramid(damaged(sample.labels, previous, rng)), found[-1], 0.0))
+        poses.append(np.rint(Place.of(foreground).ends()))
+    examples = np.repeat(np.arange(len(found)), [len(patches.sizes) for patches in found])
+    descriptors, patches, places = np.concatenate(clean), join_patches(found), np.array(poses, np.float32)
+    differences = matching_differences(descriptors, relative_targets(places[examples], patches, PLACE_MAPPING),
+                                       examples, rng, np.concatenate(noisy))
+    projection = learn_projection(descriptors, CODE_LENGTH, differences)
+    people = boost(PatchDatabase.build(descriptors, patches, examples, places, PLACE_MAPPING, projection), share)
+    empty = (Pyramid(clutter(rng)) for _ in range(len(people.codes) // 60))
+    decoys = np.concatenate([body.describe(pyramid, _corners(pyramid, rng), 0.0) for pyramid in empty])
+    return calibrated(people, np.arange(len(places)), 0.5).with_decoys(decoys)
+
+
+def _with_previous(samples: Iterable[Silhouette]) -> Iterator[tuple[Silhouette, Array]]:
+    return ((sample, previous.labels) for previous, sample in pairwise(samples))
+
+
+def _corners(pyramid: Pyramid, rng: np.random.Generator) -> Patches:
+    size = body.CORNER_SIZE * TYPICAL_HEIGHT * PIXELS_PER_METRE * SCALE_STEP ** rng.uniform(-1, 1)
+    patches = body.corners(pyramid, np.array([size]))
+    return Patches(np.rint(patches.centres), np.rint(patches.sizes))  # whole numbers pack well
+
+
+def figure_database(samples: Iterable[Silhouette], share: float, rng: np.random.Generator) -> PatchDatabase:
+    """Patches at the sites that vote for the joints."""
+    clean: list[Array] = []
+    noisy: list[Array] = []
+    figures = []
+    for sample, previous in _with_previous(samples):
+        foreground = clothed(sample.labels, rng)
+        place = Place.of(foreground)._replace(elevation=sample.elevation)
+        clean.append(body.describe(Pyramid(foreground), place.patches(), place.elevation).astype(np.float16))
+        if len(noisy) < MOST_PAIRS:
+            noisy.append(_describe_near(damaged(sample.labels, previous, rng), place, PLACE_ERROR, rng))
+        figures.append((sample.figure - [place.centre.real, place.centre.imag, 0]) / place.spread)
+    poses = np.clip(np.rint(np.array(figures, np.float32) * STORED_SPREAD), -127, 127)
+    stored = Place(0, STORED_SPREAD).patches()
+    centres, sizes = (np.repeat(values[:, None], len(poses), axis=1) for values in (stored.centres, stored.sizes))
+    descriptors, queries, sources = np.stack(clean, axis=1), np.stack(noisy, axis=1), np.arange(len(poses))
+    projections = []
+    for site, described in enumerate(descriptors):
+        targets = relative_targets(poses, Patches(centres[site], sizes[site]), FIGURE_MAPPING)
+        differences = matching_differences(described, targets, sources, rng, queries[site])
+        projections.append(learn_projection(described, CODE_LENGTH, differences))
+    database = site_database(descriptors, centres, sizes, poses, FIGURE_MAPPING, projections)
+    database = boost(database, share) if share < 1 else database
+    return calibrated(database, np.arange(len(database.poses)), 1.0)
+
+
+def _describe_near(foreground: Array, place: Place, error: float, rng: np.random.Generator) -> Array:
+    across, down, growth = rng.normal(0, error, 3)
+    tilt = rng.normal(0, 0.05 if rng.random() < 0.8 else 0.25)  # an uncalibrated camera is taken to be level
+    moved = place._replace(centre=place.centre + complex(across / 2, down) * place.spread,
+                           spread=place.spread * np.exp(0.7 * growth))
+    return body.describe(Pyramid(foreground), moved.patches(), place.elevation + tilt)
+
+
+def save(path: Path, places: PatchDatabase, figures: PatchDatabase) -> None:
+    arrays = places.arrays("places_") | figures.arrays("figures_")
+    arrays["figures_poses"] = figures.poses.astype(np.int8)
+    save_archive(path, body.KIND, body.FORMAT_VERSION, arrays)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=MODELS / "voter.npz")
+    parser.add_argument("--silhouettes", type=int, default=24_000, help="How many to draw for the joints' votes.")
+    arguments = parser.parse_args()
+    rng = np.random.default_rng(0)
+    save(arguments.out, place_database(silhouettes(arguments.silhouettes // 4, rng), 0.3, rng),
+         figure_database(silhouettes(arguments.silhouettes, rng), 1.0, rng))
+
+
+if __name__ == "__main__":
+    main()
