@@ -1,4 +1,4 @@
-"""The one way in which this package compiles a function."""
+"""How this package compiles its inner loops."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -13,4 +13,15 @@ FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cache it on disk, and let it run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")(function))
+    compiler = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, fastmath=FAST_MATH, error_model="numpy")
+    return cast(Function, compiler(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small helper into the kernels that call it. It may not allocate or return arrays.
+
+    That lets it do without reference counts, which would cost more than its own work.
+    """
+    compiler = numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True,
+                          fastmath=FAST_MATH, error_model="numpy")
+    return cast(Function, compiler(function))

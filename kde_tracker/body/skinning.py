@@ -7,7 +7,7 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import Frames
-from kde_tracker.compiled import kernel
+from kde_tracker.compiled import inlined, kernel
 
 INFLUENCES = 3  # bones per vertex
 
@@ -20,7 +20,7 @@ class Skin(NamedTuple):
     local: Array  # (V, INFLUENCES, 3), metres, in each bone's frame
 
 
-@kernel
+@inlined
 def carried_point(frames: Frames, skin: Skin, vertex: int, influence: int) -> tuple[float, float, float]:
     """Where one of a vertex's bones alone would put it, in the world frame."""
     bone, turned, origins = skin.bones[vertex, influence], frames.rotations, frames.origins

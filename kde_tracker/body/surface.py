@@ -56,6 +56,11 @@ class Body:
         return cls(rng.uniform(1.5, 1.95), np.clip(rng.normal(0, 0.8, surface_model().n_shape - 1), -2, 2))
 
     @classmethod
+    def of_shape(cls, shape: Array) -> "Body":
+        """The nearest possible body to this `Body.shape`."""
+        return cls(min(max(float(shape[0]), HEIGHT_RANGE[0]), HEIGHT_RANGE[1]), shape[1:].clip(-4, 4))
+
+    @classmethod
     def load(cls, path: str | Path) -> "Body":
         stored = load_archive(path, "body", FORMAT_VERSION)
         body = cls(float(stored["height"]), stored["coefficients"].astype(float))

@@ -1,0 +1,62 @@
+"""Pulls that keep limbs out of one another, and the body on the floor."""
+
+import math
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.body.kinematics import Frames, place_joints
+from kde_tracker.body.pulls import PULL_COLUMNS, set_pull
+from kde_tracker.body.skeleton import JOINT_BONES, JOINT_NAMES, N_JOINTS, TYPICAL_HEIGHT
+from kde_tracker.body.skinning import INFLUENCES, Skin
+from kde_tracker.compiled import kernel
+
+COLLISION_STIFFNESS = 1 / 0.01**2
+AIRBORNE = 0.03  # metres: a body whose lowest point is much higher is hardly pulled down
+
+# A joint, the two joints at the ends of a capsule, and how near it may come to that axis (metres, typical height).
+_APART = [(side + joint, start, end, gap) for side in ("left_", "right_") for joint in ("elbow", "wrist", "hand")
+          for start, end, gap in (("pelvis", "neck", 0.125), ("left_hip", "right_hip", 0.11), ("head", "head", 0.1),
+                                  ("left_hip", "left_knee", 0.075), ("right_hip", "right_knee", 0.075))]
+_APART += [(side + joint, other + start, other + end, gap) for side, other in (("left_", "right_"), ("right_", "left_"))
+           for joint, start, end, gap in (("knee", "hip", "knee", 0.09), ("knee", "knee", "ankle", 0.08),
+                                          ("ankle", "knee", "ankle", 0.07))]
+_PAIRS = np.array([[JOINT_NAMES.index(name) for name in pair[:3]] for pair in _APART])
+_GAPS = np.array([pair[3] for pair in _APART])
+_JOINT_BONES = np.repeat(JOINT_BONES[:, None], INFLUENCES, 1).astype(np.int32)
+_JOINT_WEIGHTS = np.tile(np.eye(1, INFLUENCES, dtype=np.float32), (N_JOINTS, 1))
+
+
+def joint_skin(joint_offsets: Array) -> Skin:
+    """A skin whose vertices are the joint centres, so that they too can be pulled."""
+    return Skin(_JOINT_BONES, _JOINT_WEIGHTS, joint_offsets[:, None].repeat(INFLUENCES, 1))
+
+
+@kernel
+def collision_pulls(frames: Frames, joint_offsets: Array, height: float) -> Array:
+    """Pulls on the `joint_skin` that take joints out of the trunk, the head and the legs."""
+    joints = place_joints(frames, joint_offsets)
+    pulls, count, away = np.empty((len(_PAIRS), PULL_COLUMNS)), 0, np.empty(3)
+    for pair in range(len(_PAIRS)):
+        joint, start, end = _PAIRS[pair, 0], _PAIRS[pair, 1], _PAIRS[pair, 2]
+        along, length2 = 0.0, 1e-12
+        for i in range(3):
+            along += (joints[joint, i] - joints[start, i]) * (joints[end, i] - joints[start, i])
+            length2 += (joints[end, i] - joints[start, i]) ** 2
+        along = min(max(along / length2, 0.0), 1.0)
+        for i in range(3):
+            away[i] = joints[joint, i] - joints[start, i] - along * (joints[end, i] - joints[start, i])
+        distance = math.sqrt(away[0] ** 2 + away[1] ** 2 + away[2] ** 2 + 1e-12)
+        overlap = _GAPS[pair] * height / TYPICAL_HEIGHT - distance
+        if overlap > 0:
+            set_pull(pulls, count, joint, (away[0] / distance, away[1] / distance, away[2] / distance), overlap,
+                     COLLISION_STIFFNESS)
+            count += 1
+    return pulls[:count]
+
+
+def floor_pulls(vertices: Array, weight: float) -> Array:
+    """A pull that takes the lowest vertex to z = 0: firmly from below, and from above unless it is in the air."""
+    lowest = vertices[:, 2].argmin()
+    height = vertices[lowest, 2]
+    return np.array([[lowest, 0, 0, 1, -height, weight / (1 + (max(height, 0) / AIRBORNE) ** 2)]])

@@ -1,0 +1,128 @@
+"""The region term, read along short lines across the body's outline. Each line becomes one pull."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.body.pulls import DIRECTION, DISTANCE, PULL_COLUMNS, VERTEX, WEIGHT, set_pull
+from kde_tracker.compiled import inlined, kernel
+from kde_tracker.geometry.camera import CENTRE, project_point
+from kde_tracker.silhouette.colours import Evidence, covering_ratio, in_image, light_at, read_pixel
+from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, entries_at, entry_at, owner, owner_of
+from kde_tracker.silhouette.parts import REGION_FIDELITY, REGION_THICKNESS, Parts
+
+HIDING_DEPTH = 0.02  # metres by which another segment must be nearer to hide a vertex
+CHORD_GAP = 0.03  # metres: a typical radius of curvature, by which a vertex beside the true outline falls short of it
+NO_EDGE = 1.0  # the prior odds that a line crosses no edge at all
+
+
+class Stage(NamedTuple):
+    """One pass over the lines."""
+
+    spacing: float  # metres between samples
+    samples: int  # per line; an even number
+    error: float  # metres by which even a clear edge may miss the mesh, as a standard deviation
+    every: int  # only every so-manieth line is read
+
+
+@kernel
+def find_outline(vertices: Array, normals: Array, projected: Array, parts: Parts, evidence: Evidence, layers: Layers,
+                 slot: int) -> Array:
+    """The visible vertices where the surface turns away from the camera, as pulls that point outward.
+
+    Their DISTANCE is how far outside the vertex the smooth outline lies.
+    """
+    camera = evidence.camera
+    facing, turning = np.empty(len(vertices)), np.zeros(len(vertices), np.bool_)
+    for vertex in range(len(vertices)):
+        x, y = vertices[vertex, 0] - camera[CENTRE], vertices[vertex, 1] - camera[CENTRE + 1]
+        z = vertices[vertex, 2] - camera[CENTRE + 2]
+        facing[vertex] = ((x * normals[vertex, 0] + y * normals[vertex, 1] + z * normals[vertex, 2])
+                          / math.sqrt(x * x + y * y + z * z))
+    for edge in range(len(parts.edges)):
+        a, b = np.uint32(parts.edges[edge, 0]), np.uint32(parts.edges[edge, 1])
+        turning[a if abs(facing[a]) < abs(facing[b]) else b] |= facing[a] * facing[b] < 0
+
+    outline, count = np.empty((len(vertices), PULL_COLUMNS)), 0
+    for vertex in range(len(vertices)):
+        column, row, depth = projected[vertex, 0], projected[vertex, 1], projected[vertex, 2]
+        if not (turning[vertex] and abs(facing[vertex]) < 0.6 and depth > 0 and in_image(evidence, column, row)):
+            continue
+        mine = owner(slot, parts.segments[vertex])
+        nearest, _ = entries_at(layers, column, row)
+        if owner_of(nearest) != mine and nearest < entry_at(depth - HIDING_DEPTH):
+            continue
+        x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
+        ray_x, ray_y, ray_z = x - camera[CENTRE], y - camera[CENTRE + 1], z - camera[CENTRE + 2]
+        along = facing[vertex] / math.sqrt(ray_x * ray_x + ray_y * ray_y + ray_z * ray_z)
+        across = math.sqrt(1 - facing[vertex] ** 2)
+        out = ((normals[vertex, 0] - along * ray_x) / across, (normals[vertex, 1] - along * ray_y) / across,
+               (normals[vertex, 2] - along * ray_z) / across)
+        column, row, _ = project_point(camera, x + CELL * out[0], y + CELL * out[1], z + CELL * out[2])
+        nearest, next_nearest = entries_at(layers, column, row)
+        if owner_of(nearest) != mine and owner_of(next_nearest) != mine:  # else a fold within its own segment
+            set_pull(outline, count, vertex, out, CHORD_GAP * (1 - across), 0.0)
+            count += 1
+    return outline[:count]
+
+
+@kernel
+def read_lines(outline: Array, vertices: Array, parts: Parts, evidence: Evidence, layers: Layers, slot: int,
+               stage: Stage) -> Array:
+    """Pulls that take the `outline` to the edges in the image. A line that shows no edge gets no weight."""
+    samples, spacing = stage.samples, stage.spacing
+    pulls = np.empty(((len(outline) + stage.every - 1) // stage.every, PULL_COLUMNS))
+    covered = np.ones(samples + 1)  # the product of the ratios of the first so many samples, from the inside out
+    window = np.empty(samples + 1)  # the prior over shifts of the edge
+    for shift in range(samples + 1):
+        window[shift] = math.exp(-0.5 * ((shift - samples / 2) / (samples / 4)) ** 2)
+    for pull in range(len(pulls)):
+        line = pull * stage.every
+        vertex = np.uint32(outline[line, VERTEX])
+        region, mine = parts.regions[vertex], owner(slot, parts.segments[vertex])
+        out = outline[line, DIRECTION], outline[line, DIRECTION + 1], outline[line, DIRECTION + 2]
+        x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
+        column, row, depth = project_point(evidence.camera, x, y, z)
+        next_column, next_row, _ = project_point(
+            evidence.camera, x + spacing * out[0], y + spacing * out[1], z + spacing * out[2])
+        light, hiding = light_at(evidence, column, row), entry_at(depth - HIDING_DEPTH)
+        for sample in range(samples):
+            offset = sample - (samples - 1) / 2
+            sample_x, sample_y = column + offset * (next_column - column), row + offset * (next_row - row)
+            nearest, next_nearest = entries_at(layers, sample_x, sample_y)
+            other = next_nearest if owner_of(nearest) == mine else nearest
+            ratio = 1.0
+            if (other == EMPTY or other >= hiding) and in_image(evidence, sample_x, sample_y):
+                colour, as_room = read_pixel(evidence, sample_x, sample_y, light)
+                ratio = covering_ratio(evidence, slot, region, other, colour, as_room)
+            covered[sample + 1] = covered[sample] * ratio
+        mean, variance, clarity = locate_edge(covered, window, int(REGION_THICKNESS[region] / spacing + 0.5))
+        distance = mean * spacing - outline[line, DISTANCE]
+        variance = variance * spacing**2 + stage.error**2
+        robust = 1 / (1 + (distance / (samples / 4 * spacing)) ** 2)
+        set_pull(pulls, pull, vertex, out, distance, 0.0)
+        if clarity > 0.05:
+            pulls[pull, WEIGHT] = stage.every * REGION_FIDELITY[region] * clarity**2 * robust / variance
+    return pulls
+
+
+@inlined
+def locate_edge(covered: Array, window: Array, thickness: int) -> tuple[float, float, float]:
+    """The mean and variance, in samples, of the edge's shift, and the share of the prior variance that is gone.
+
+    A shift's likelihood is the product of the ratios of the `thickness` samples that the limb would then cover.
+    """
+    last = len(window) - 1
+    no_edge = NO_EDGE * (1 + covered[last] / covered[max(last - thickness, 0)])
+    mass = first = second = prior_mass = prior_second = 0.0
+    for index in range(last + 1):
+        shift = index - last / 2
+        posterior = window[index] * (covered[index] / covered[max(index - thickness, 0)] + no_edge)
+        mass, first, second = mass + posterior, first + posterior * shift, second + posterior * shift * shift
+        prior_mass, prior_second = prior_mass + window[index], prior_second + window[index] * shift * shift
+    mean = first / mass
+    variance = second / mass - mean * mean
+    clarity = 1 - variance * prior_mass / prior_second
+    return mean / max(clarity, 0.5), variance + 1 / 12, clarity

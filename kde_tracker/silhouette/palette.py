@@ -1,0 +1,93 @@
+"""Learning the colours of each region of each person, as each camera sees them."""
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.compiled import kernel
+from kde_tracker.silhouette.colours import (
+    ANY_COLOUR,
+    N_BINS,
+    PER_COLOUR,
+    Evidence,
+    colour_bin,
+    light_at,
+    read_pixel,
+)
+from kde_tracker.silhouette.layers import EMPTY, Layers, owner_of, region_of, slot_of
+from kde_tracker.silhouette.parts import N_REGIONS
+
+MEMORY = 6000.0  # samples of a region in a view, after which older ones count half
+FIRST_GUESS = 12.0  # how many samples it takes to halve the belief that a region may have any colour
+FROM_OTHER_VIEWS = 0.15  # the weight of a sample from another camera, whose colours may differ
+PLAIN_ROOM = 5e-5  # a pixel that is this likely as background teaches nothing
+# Each sample is blurred by chance, in grey levels per channel and as a change of shading.
+JITTER = np.random.default_rng(0).normal((0, 0, 0, 1), (3.5, 3.5, 3.5, 0.1), (1021, 4))
+
+
+class Palettes:
+    """Colour histograms for every view and person. A person is known by a slot."""
+
+    def __init__(self, views: int, slots: int) -> None:
+        self.counts = np.zeros((views, slots, N_REGIONS, N_BINS), np.float32)
+        self.totals = np.zeros((views, slots, N_REGIONS))
+        self.scales = np.zeros((views, slots, N_REGIONS, 2), np.float32)
+        self.scales[..., 1] = ANY_COLOUR
+        self._lessons = 0
+
+    def forget(self, slot: int) -> None:
+        self.counts[:, slot] = self.totals[:, slot] = 0
+        self.scales[:, slot] = 0, ANY_COLOUR
+
+    def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, stride: int, repeats: int = 1) -> None:
+        """Take every `stride`-th cell that shows this person."""
+        for _ in range(repeats):
+            self._lessons += 1
+            _learn(self.counts, self.totals, self.scales, view, slot, evidence, layers, stride, self._lessons)
+
+    def signature(self, slot: int) -> Array:
+        """This person's colours over all views, (N_REGIONS, N_BINS): the square roots of each region's shares."""
+        counts = self.counts[:, slot].sum(0) / PER_COLOUR
+        return np.sqrt(counts / (counts.sum(1, keepdims=True) + 1e-9))
+
+
+def likeness(signature: Array, other: Array) -> float:
+    """How alike two people are dressed, from 0 to 1: the mean Bhattacharyya coefficient of the regions seen."""
+    both = signature.any(1) & other.any(1)
+    return float((signature * other).sum() / max(both.sum(), 1))
+
+
+@kernel
+def _learn(counts: Array, totals: Array, scales: Array, view: int, slot: int, evidence: Evidence, layers: Layers,
+           stride: int, lesson: int) -> None:
+    cells, image = layers.cells, evidence.image
+    draw = 97 * lesson
+    for row in range(1, cells.shape[0] - 1):
+        for column in range(1 + (3 * row + lesson) % stride, cells.shape[1] - 1, stride):
+            entry = cells[row, column, 0]
+            if entry == EMPTY or slot_of(entry) != slot:
+                continue
+            crowded = False  # beside another segment, where a small error of pose would teach that one's colour
+            for near in (cells[row, column - 1, 0], cells[row, column + 1, 0],
+                         cells[row - 1, column, 0], cells[row + 1, column, 0]):
+                crowded |= near != EMPTY and owner_of(near) != owner_of(entry)
+            x, y = layers.left + column * layers.pitch, layers.top + row * layers.pitch
+            if crowded or read_pixel(evidence, x, y, light_at(evidence, x, y))[1] > PLAIN_ROOM:
+                continue
+            draw = (draw + 1) % len(JITTER)
+            shade, pixel_row, pixel_column = JITTER[draw, 3], int(y + 0.5), int(x + 0.5)
+            colour = colour_bin(int(min(max(image[pixel_row, pixel_column, 0] * shade + JITTER[draw, 0], 0.0), 255.0)),
+                                int(min(max(image[pixel_row, pixel_column, 1] * shade + JITTER[draw, 1], 0.0), 255.0)),
+                                int(min(max(image[pixel_row, pixel_column, 2] * shade + JITTER[draw, 2], 0.0), 255.0)))
+            for taught in range(len(counts)):
+                weight = 1.0 if taught == view else FROM_OTHER_VIEWS * min(1.0, 3 / (len(counts) - 1))
+                counts[taught, slot, region_of(entry), colour] += weight * PER_COLOUR[colour]
+                totals[taught, slot, region_of(entry)] += weight
+    for taught in range(len(counts)):
+        for region in range(N_REGIONS):
+            if totals[taught, slot, region] > MEMORY:
+                totals[taught, slot, region] /= 2
+                for colour in range(N_BINS):
+                    count = counts[taught, slot, region, colour]
+                    counts[taught, slot, region, colour] = count / 2 if count > 1e-12 else 0.0
+            share = 1 / (totals[taught, slot, region] + FIRST_GUESS)
+            scales[taught, slot, region, 0], scales[taught, slot, region, 1] = share, ANY_COLOUR * FIRST_GUESS * share

@@ -1,0 +1,66 @@
+"""A Kalman filter over the pose and its velocity. Its covariance says which directions the images have fixed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.body.pose import Pose
+from kde_tracker.body.pulls import step_between, stepped
+from kde_tracker.body.skeleton import N_STATE, STATE_NAMES
+
+# Per kind of coordinate: its typical speed (metres or radians a second), and the seconds that a speed lasts.
+_HABITS = {"root_x": (1.0, 1.5), "root_y": (1.0, 1.5), "root_z": (0.6, 0.3), "root": (1.0, 0.3),
+           "lumbar": (0.4, 0.15), "thorax": (0.4, 0.15), "neck": (0.6, 0.15), "clavicle": (0.3, 0.1),
+           "shoulder_rotation": (2.0, 0.15), "shoulder": (3.0, 0.3), "elbow": (3.5, 0.2), "forearm": (1.0, 0.1),
+           "wrist": (0.8, 0.1), "hip_flexion": (3.0, 0.3), "hip_abduction": (1.3, 0.2), "hip_rotation": (1.0, 0.1),
+           "knee": (4.5, 0.2), "ankle_flexion": (2.5, 0.1), "ankle_rotation": (0.6, 0.1)}
+SPEEDS, PERSISTENCE = np.array([next(habit for kind, habit in _HABITS.items() if kind in name)
+                                for name in STATE_NAMES]).T.copy()
+RELEASED_SPREAD = 0.3  # radians
+DIAGONAL = np.diag_indices(N_STATE)
+
+
+@dataclass(frozen=True)
+class Inertia:
+    """The belief at one time. Steps and velocities are those of `body.pulls`; covariances are (N_STATE, N_STATE)."""
+
+    pose: Pose
+    velocity: Array
+    pose_covariance: Array
+    cross_covariance: Array  # velocity by pose
+    velocity_covariance: Array
+
+    @classmethod
+    def at_first_sight(cls, pose: Pose, covariance: Array) -> "Inertia":
+        return cls(pose, np.zeros(N_STATE), covariance, np.zeros_like(covariance), np.diag(SPEEDS**2))
+
+    def predicted(self, seconds: float, drive: Array | float = 0.0, trust: Array | float = 0.0) -> "Inertia":
+        """The belief `seconds` later. Velocities fade, and are drawn by the share `trust` to the velocity `drive`."""
+        fading = np.exp(-seconds / PERSISTENCE)
+        kept, noise = fading * (1 - trust), SPEEDS**2 * (1 - fading**2)
+        velocity = kept * self.velocity + trust * drive
+        velocity_covariance = kept[:, None] * self.velocity_covariance * kept
+        velocity_covariance[DIAGONAL] += noise
+        carried = kept[:, None] * self.cross_covariance
+        cross_covariance = carried + seconds * velocity_covariance
+        return Inertia(stepped(self.pose, seconds * velocity), velocity,
+                       self.pose_covariance + seconds * (cross_covariance + carried.T), cross_covariance,
+                       velocity_covariance)
+
+    def corrected(self, pose: Pose, covariance: Array, precision: Array) -> "Inertia":
+        """The belief once a fit has found `pose` with this `covariance`; `precision` inverts `pose_covariance`."""
+        gain = self.cross_covariance @ precision
+        cross_covariance = gain @ covariance
+        velocity_covariance = self.velocity_covariance + (cross_covariance - self.cross_covariance) @ gain.T
+        return Inertia(pose, self.velocity + gain @ step_between(self.pose, pose), covariance, cross_covariance,
+                       (velocity_covariance + velocity_covariance.T) / 2)
+
+    def released(self, limb: slice, angles: Array) -> "Inertia":
+        """The belief with the angles of one `limb` taken from `angles`, and their past forgotten."""
+        kept = np.ones(N_STATE)
+        kept[6:][limb] = 0
+        both = kept[:, None] * kept
+        return Inertia(self.pose._replace(angles=np.where(kept[6:], self.pose.angles, angles)), kept * self.velocity,
+                       both * self.pose_covariance + np.diag((1 - kept) * RELEASED_SPREAD**2),
+                       both * self.cross_covariance, both * self.velocity_covariance + np.diag((1 - kept) * SPEEDS**2))

@@ -1,0 +1,42 @@
+"""A track as users see it: in their own world frame, with velocities and how sure each number is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.body.kinematics import joint_centres, state_of
+from kde_tracker.body.pose import Pose
+from kde_tracker.body.pulls import stepped
+from kde_tracker.body.skeleton import N_JOINTS, STATE_NAMES
+from kde_tracker.geometry.camera import Camera
+from kde_tracker.silhouette.parts import JOINT_SEGMENTS
+from kde_tracker.tracking.person import Person
+from kde_tracker.tracking.track import Track
+
+INSTANT = 1e-4  # seconds over which the root's angles are differenced
+# The filter takes each frame's errors for independent, which they are not, and the mesh for exact. So its
+# deviations are widened, and get a floor for the mismatch of body and mesh (metres or radians).
+WIDENING = 1.3
+MISMATCH = np.array([0.006 if name[-2:] in ("_x", "_y", "_z") else np.radians(1.2) for name in STATE_NAMES])
+
+
+def report(person: int, track: Track, cameras: Sequence[Camera], upright_to_world: Array, previous: Person | None
+           ) -> Person:
+    """`cameras` are in the upright world, as the track is. `previous` keeps the root's angles from wrapping."""
+    inertia, proportions, placed = track.inertia, track.body.proportions, cameras[0].placed
+    joints = joint_centres(inertia.pose, proportions)
+    pixels = {camera.name: camera.project(joints) for camera in cameras}
+    origin = 0.0 if placed else inertia.pose.position
+
+    def in_world(pose: Pose) -> Pose:
+        return Pose(upright_to_world @ pose.position * placed, upright_to_world @ pose.rotation, pose.angles)
+
+    state = state_of(in_world(inertia.pose), previous.state if previous else None)
+    velocity = (state_of(in_world(stepped(inertia.pose, INSTANT * inertia.velocity)), state) - state) / INSTANT
+    variances = inertia.pose_covariance.diagonal().copy()
+    variances[:3] = upright_to_world**2 @ variances[:3] * placed
+    variances[3:6] = variances[5], *[(variances[3] + variances[4]) / 2] * 2
+    seen = np.zeros(N_JOINTS, bool) if track.hidden else track.verdict.seen_segments[JOINT_SEGMENTS]
+    return Person(person, track.time, state, velocity, np.sqrt(WIDENING**2 * variances + MISMATCH**2),
+                  (joints - origin) @ upright_to_world.T, seen, proportions, track.shape is None, placed, pixels)

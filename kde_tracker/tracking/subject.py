@@ -1,0 +1,48 @@
+"""A person with an id: their track, and for a while its rivals, until the images decide between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kde_tracker.silhouette.palette import Palettes
+from kde_tracker.tracking.fit import Other, Sight
+from kde_tracker.tracking.track import Track
+from kde_tracker.tracking.verdict import merit
+
+CONTEST_TIME = 1.0  # seconds
+DECISIVE = 0.03  # seconds times merit per view by which a rival must trail to be dropped early
+OVERTAKING = 0.002  # and by which it must lead to take over
+WEAK = 0.55  # the `Verdict.health` below which a fresh start is sought
+
+
+@dataclass
+class Subject:
+    id: int
+    track: Track
+    rivals: dict[Track, float] = field(default_factory=dict)  # each with its lead so far
+
+    @property
+    def tracks(self) -> list[Track]:
+        return [self.track, *self.rivals]
+
+    @property
+    def weak(self) -> bool:
+        return self.track.hidden or self.track.verdict.health < WEAK
+
+    def follow(self, sights: Sequence[Sight], others: Sequence[Other], crowded: bool, palettes: Palettes) -> None:
+        for track in self.tracks:
+            track.follow(sights, others, crowded)
+        if self.rivals and sights:
+            self._judge(len(sights))
+        for track in self.tracks:
+            track.learn_colours(palettes)
+
+    def _judge(self, views: int) -> None:
+        leader = self.track
+        merits = {track: merit(track.fit.redraw(), leader.inertia.pose.position) / views for track in self.tracks}
+        leads = {rival: lead + leader.step * (merits[rival] - merits[leader]) for rival, lead in self.rivals.items()}
+        best = max(leads, key=leads.__getitem__)
+        if leads[best] > OVERTAKING:
+            self.track, margin = best, leads[best]
+            leads = {track: lead - margin for track, lead in {**leads, leader: 0.0}.items() if track is not best}
+        self.rivals = {rival: lead for rival, lead in leads.items() if lead > -DECISIVE / views
+                       and rival.time - rival.born < CONTEST_TIME and not rival.resembles(self.track)}
