@@ -18,7 +18,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.xml")),
-        (f"share/{NAME}/config", glob("config/*")),
+        (f"share/{NAME}/config", [*glob("config/*"), f"{NAME}/ros/large_images.xml"]),
     ],
     install_requires=[
         "av>=17",
@@ -47,15 +47,20 @@ setup(
             "ros-visualization-msgs",
         ],
         "test": [
+            "bvhio",
             "hypothesis",
+            "mcap-ros2-support",
             "pytest",
+            "trc-data-reader",
             "yourdfpy",
         ],
     },
     entry_points={
         "console_scripts": [
             "kde-tracker = kde_tracker.cli.main:main",
+            "body_urdf = kde_tracker.ros.body_urdf:main",
             "camera = kde_tracker.ros.camera:main",
+            "kde_tracker_demo = kde_tracker.ros.demo:main",
             "pose_voter = kde_tracker.ros.pose_voter:main",
             "kde_tracker = kde_tracker.ros.kde_tracker:main",
         ],
