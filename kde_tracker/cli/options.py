@@ -4,7 +4,7 @@ import argparse
 from typing import Any, TypeVar
 
 from kde_tracker.io.source import DEFAULT_FPS
-from kde_tracker.settings import Settings
+from kde_tracker.settings import Setting, Settings
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -13,12 +13,17 @@ def option_name(setting_name: str) -> str:
     return "--" + setting_name.replace("_", "-")
 
 
+def shown_default(entry: Setting) -> str:
+    if isinstance(entry.default, bool):
+        return "on" if entry.default else "off"
+    return f"{entry.default} {entry.unit}".strip() or "none"
+
+
 def add_settings(parser: argparse.ArgumentParser, settings: type[Settings], title: str = "settings") -> None:
     """Give `parser` an option for each of the declared `settings`."""
     group = parser.add_argument_group(title)
     for entry in settings.declared():
-        shown = {True: "on", False: "off"}[entry.default] if isinstance(entry.default, bool) else entry.default
-        text = f"{entry.help} Default: {f'{shown} {entry.unit}'.strip() or 'none'}.".replace("%", "%%")
+        text = f"{entry.help} Default: {shown_default(entry)}.".replace("%", "%%")
         if isinstance(entry.default, bool):
             group.add_argument(option_name(entry.name), action=argparse.BooleanOptionalAction, help=text)
         else:

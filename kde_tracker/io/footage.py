@@ -12,7 +12,6 @@ from pathlib import Path
 from time import monotonic
 
 import cv2
-import numpy as np
 
 from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
@@ -35,7 +34,7 @@ class FrameSet:
     time: float  # seconds
     images: dict[str, Image]
     stamps: dict[str, float]  # each view's own time
-    masks: dict[str, Array] | None  # uint8 (height, width), 255 on people
+    masks: dict[str, Array] | None  # uint8 (height, width), 255 on people and 0 elsewhere
 
 
 class Footage:
@@ -122,7 +121,8 @@ class Footage:
             for position, _, mask in frames:
                 if source.lossless and mask.max() <= MAX_LABEL:
                     mask = cv2.threshold(mask, 0, 255, cv2.THRESH_BINARY)[1]
-                yield position, scaled_to(mask, size, f"a mask in {source.label}")
+                mask = scaled_to(mask, size, f"a mask in {source.label}")
+                yield position, cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
 
     def _matched(self, masks: dict[str, Source]) -> dict[str, Source]:
         if len(masks) == len(self.sources) == 1:

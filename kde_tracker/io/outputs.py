@@ -38,7 +38,7 @@ def partial_path(path: str | Path) -> Path:
 
 
 @contextmanager
-def salvaging(path: str | Path, worth_keeping: Callable[[], bool]) -> Iterator[Path]:
+def salvaging(path: str | Path, worth_keeping: Callable[[Path], bool]) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` if the block succeeds.
 
     Unlike `archive.replacing`, this keeps an unfinished file that is `worth_keeping`: under its partial name if there
@@ -53,7 +53,7 @@ def salvaging(path: str | Path, worth_keeping: Callable[[], bool]) -> Iterator[P
     try:
         yield draft
     except BaseException:
-        if not worth_keeping():
+        if not (draft.is_file() and worth_keeping(draft)):
             draft.unlink(missing_ok=True)
         elif path.exists():
             log.warning("stopped early: what was done is in %s, and the earlier %s is untouched", draft, path.name)

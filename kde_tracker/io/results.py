@@ -25,6 +25,7 @@ COLUMNS = ["frame", "time", "person", *JOINT_COLUMNS, *STATE_COLUMNS, *DEVIATION
 FILE_UNITS = np.where(np.arange(N_STATE) < 3, 1, 180 / np.pi)  # metres stay, radians become degrees
 
 FLUSH_SECONDS = 0.5
+_HEADER = ",".join(COLUMNS) + "\n"
 _ROW = ",".join(["%d,%.6f,%d", *["%.4f"] * (len(JOINT_COLUMNS) + 3), *["%.3f"] * (N_STATE - 3), *["%.4f"] * 3,
                  *["%.2f"] * (N_STATE - 3), *["%d"] * len(SEEN_COLUMNS), *["%.4f"] * len(OFFSET_COLUMNS), "%d\n"])
 
@@ -34,9 +35,8 @@ class ResultWriter:
 
     def __init__(self, path: str | Path) -> None:
         self._file = open(path, "wb", buffering=0)  # noqa: SIM115
-        self._pending = [",".join(COLUMNS) + "\n"]
+        self._pending = [_HEADER]
         self._size, self._flushed = 0, monotonic()
-        self.rows = -1  # in the file so far, not counting the header
         try:
             self.flush()
         except OSError:
@@ -61,7 +61,6 @@ class ResultWriter:
                 self._file.seek(self._size + written)
             raise OSError(error.errno, error.strerror, self._file.name) from None
         finally:
-            self.rows += data.count(b"\n", 0, written)
             self._size, self._flushed = self._size + written, monotonic()
 
     def close(self) -> None:
@@ -73,6 +72,11 @@ class ResultWriter:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close()
+
+
+def has_rows(path: Path) -> bool:
+    """Whether a `ResultWriter` got further than the header."""
+    return path.stat().st_size > len(_HEADER)
 
 
 def is_result(path: str | Path) -> bool:

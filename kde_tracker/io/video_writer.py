@@ -10,6 +10,7 @@ from av.video.stream import VideoStream
 
 from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
+from kde_tracker.io.video import Video
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _TICK = Fraction(1, 60000)  # seconds
@@ -19,7 +20,6 @@ class VideoWriter:
     """Use as a context manager. `quality` is x264's constant rate factor: lower is better and larger."""
 
     def __init__(self, path: str | Path, fps: float, quality: int = 23) -> None:
-        self.playable = False  # True once frames were written and the file was closed properly
         self._fps, self._quality = fps, quality
         self._container = av.open(f"file:{path}", "w", format=video_format(path), options={"movflags": "faststart"})
         self._stream: VideoStream | None = None
@@ -45,7 +45,6 @@ class VideoWriter:
         with self._container:
             if self._stream is not None:
                 self._encode(None)
-        self.playable = self._frames > 0
 
     def __enter__(self) -> "VideoWriter":
         return self
@@ -67,6 +66,14 @@ class VideoWriter:
         for packet in self._stream.encode(frame):
             packet.duration = round(1 / (self._fps * _TICK))
             self._container.mux(packet)
+
+
+def is_playable(path: Path) -> bool:
+    """False for a video that has no frames, or that could not be closed."""
+    try:
+        return bool(Video(path).sample(1))
+    except InputError:
+        return False
 
 
 def video_format(path: str | Path) -> str:

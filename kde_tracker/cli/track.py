@@ -1,0 +1,71 @@
+"""`kde-tracker track`."""
+
+import argparse
+import logging
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from kde_tracker.cli.options import add_footage, add_settings, footage_options, settings_from
+from kde_tracker.settings import TrackerSettings
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+# The files that `recording.track_recording` takes, under the same names.
+_FILES = {
+    "calibration": ("FILE", "The cameras: Anipose or Pose2Sim .toml, Qualisys .qca.txt, or ROS .yaml. Without it, one "
+                            "camera gives angles and hip-centred joints."),
+    "backgrounds": ("DIR", "Pictures or videos of the empty room, named after the cameras. Default: found from the "
+                           "footage."),
+    "prior": ("FILE", "A motion prior from 'prior fit' or --save-prior. Default: the shipped one."),
+    "body": ("FILE", "The person's body from --save-body. Default: measured in the first seconds."),
+    "overlay": ("OUT.mp4", "Also write a video of every camera with the skeletons drawn in."),
+    "save_prior": ("OUT.npz", "Save the prior, grown by the motion that was tracked."),
+    "save_body": ("OUT.npz", "Save the body of the person who was tracked longest."),
+}
+
+
+def add_commands(subparsers: Any) -> None:
+    summary = "Track the people in videos, image folders, a bag or a live camera."
+    parser = subparsers.add_parser("track", help=summary, description=summary)
+    parser.add_argument("--out", required=True, metavar="RESULT.csv", help="A table with a row per frame and person.")
+    for name, (metavar, text) in _FILES.items():
+        parser.add_argument("--" + name.replace("_", "-"), metavar=metavar, help=text)
+    parser.add_argument("--masks", action="append", default=[], metavar="INPUT",
+                        help="Your own segmenter's masks, one per frame: videos or image folders named after the "
+                             "cameras, or a folder of those; may be repeated.")
+    parser.add_argument("--smooth", action="store_true",
+                        help="Use later frames too, and fill in the first ones. For recordings.")
+    add_footage(parser)
+    add_settings(parser, TrackerSettings)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from kde_tracker.io.footage import Footage
+
+    started = time.perf_counter()
+    settings = settings_from(arguments, TrackerSettings)
+    footage = Footage(masks=arguments.masks, **footage_options(arguments))
+
+    from kde_tracker.recording import track_recording  # after the quick checks: it brings in numba
+
+    summary = track_recording(footage, arguments.out, settings=settings, smooth=arguments.smooth, progress=_with_bar,
+                              **{name: getattr(arguments, name) for name in _FILES})
+    if not summary.rows:
+        log.warning("nobody was found. 'kde-tracker check' tests the set-up, and --backgrounds helps where people "
+                    "stand still")
+    people = "1 person" if len(summary.rows) == 1 else f"{len(summary.rows)} people"
+    log.info("tracked %s in %d of %d frames, in %.1f s; wrote %s", people, summary.tracked_frames, summary.frames,
+             time.perf_counter() - started, " and ".join(filter(None, [arguments.out, arguments.overlay])))
+
+
+def _with_bar(items: Iterable[Item], total: int | None) -> Iterable[Item]:
+    if not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, total=total, unit=" frames", leave=False, dynamic_ncols=True)
