@@ -1,11 +1,15 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: demo test lint clean
+.PHONY: demo demo-real test lint clean
 
 # The three nodes track a generated scene, and leave out/demo/result.csv and out/demo/overlay.mp4.
 demo: $(VENV)/.ros
 	$(VENV)/bin/python -m kde_tracker.ros.demo --out out/demo
+
+# The same on real footage from four cameras, without ROS.
+demo-real: $(VENV)/.ros
+	$(VENV)/bin/python examples/real_footage.py --out out/demo/real
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest

@@ -13,7 +13,7 @@ from kde_tracker.body.pose import Proportions
 ROOT_AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 0, 1), (0, 1, 0), (1, 0, 0))
 REACH = 1000.0  # metres; a URDF demands limits on sliding joints
 LIMB_RADIUS, TRUNK_RADIUS = 0.035, 0.07  # metres, of the drawn rods
-COLOURS = {"left": "0.2 0.55 1 1", "right": "1 0.5 0.15 1", "middle": "0.85 0.85 0.85 1"}
+COLOURS = {"left": (1.0, 0.5, 0.15), "right": (0.2, 0.55, 1.0), "middle": (0.85, 0.85, 0.85)}  # RGB
 
 
 def body_id(person_id: int) -> str:
@@ -23,6 +23,11 @@ def body_id(person_id: int) -> str:
 
 def body_topic(person_id: int, leaf: str) -> str:
     return f"/humans/bodies/{body_id(person_id)}/{leaf}"
+
+
+def side_of(name: str) -> str:
+    """The key in `COLOURS` for a bone or a joint."""
+    return name.split("_")[0] if name.startswith(("left", "right")) else "middle"
 
 
 def joint_names(person_id: int | None = None) -> list[str]:
@@ -64,7 +69,7 @@ class _Robot:
     def __init__(self, world_frame: str, suffix: str) -> None:
         self.root, self._suffix = xml.Element("robot", name="human" + suffix), suffix
         for name, colour in COLOURS.items():
-            xml.SubElement(xml.SubElement(self.root, "material", name=name), "color", rgba=colour)
+            xml.SubElement(xml.SubElement(self.root, "material", name=name), "color", rgba=_numbers([*colour, 1]))
         self._links: dict[str | None, xml.Element] = {None: xml.SubElement(self.root, "link", name=world_frame)}
 
     def add_joint(self, name: str, kind: str, parent: str | None, child: str, offset: Iterable[float] = (0, 0, 0),
@@ -85,7 +90,7 @@ class _Robot:
         length = float(np.linalg.norm(end))
         if length < LIMB_RADIUS:
             return
-        side = bone_name.split("_")[0] if bone_name.startswith(("left", "right")) else "middle"
+        side = side_of(bone_name)
         visual = xml.SubElement(self._links[link], "visual")
         tilt = (0, math.atan2(math.hypot(end[0], end[1]), end[2]), math.atan2(end[1], end[0]))
         xml.SubElement(visual, "origin", xyz=_numbers(end / 2), rpy=_numbers(tilt))

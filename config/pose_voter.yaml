@@ -1,0 +1,44 @@
+# Parameters of the pose_voter node, at their defaults. Copy this file, edit it, and give it to a launch file as
+# pose_voter_parameters:=FILE, or to the node as --ros-args --params-file FILE.
+# The launch files set the commented-out ones from their own arguments.
+/**:
+  ros__parameters:
+    # Camera names, as a list or joined by commas; /lab/left is the camera left in another namespace. Empty for all
+    # in the calibration, or else the one called camera.
+    # cameras: ""
+
+    # Calibration file; needed for several cameras. Without one, camera_info is read.
+    # calibration: ""
+
+    # Folder with a picture of the empty room from each camera. Without one, the background is learned.
+    # backgrounds: ""
+
+    # Which images to take; auto takes raw ones if they are published. One of auto, raw, compressed.
+    # transport: "auto"
+
+    # Reliability of the image subscriptions; auto follows the publisher. One of auto, reliable, best_effort.
+    reliability: "auto"
+
+    # Use the masks on <camera>/user_mask, stamped like their images.
+    user_masks: false
+
+    # How long to wait for a late camera before going on without it. From 0 to 0.4 s.
+    max_wait: 0.1
+
+    # A file from 'kde-tracker voter fit'; empty for the shipped body voter.
+    voter: ""
+
+    # Most hypotheses published per image. From 1 to 1000.
+    max_hypotheses: 8
+
+    # Most votes per camera while the tracker searches or is absent. From 0.01 to 1000 Hz.
+    rate: 15.0
+
+    # Votes per camera while everybody is tracked. From 0.01 to 1000 Hz.
+    idle_rate: 0.5
+
+    # How far the voter lowers its priority, so that it delays no frame. From 0 to 19.
+    niceness: 10
+
+    # Folder or model-hub name of the patch descriptor used when no background is known.
+    descriptor_weights: "facebook/dinov2-small"

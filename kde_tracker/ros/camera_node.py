@@ -1,0 +1,184 @@
+"""The `camera` node: a device, stream, video, image folder or bag as image_raw and camera_info."""
+
+import itertools
+import logging
+import math
+import os
+import threading
+import time
+from concurrent.futures import wait
+from contextlib import closing
+
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+
+from kde_tracker.arrays import Array
+from kde_tracker.errors import CalibrationError, InputError
+from kde_tracker.geometry.camera import Camera
+from kde_tracker.io.addresses import is_url
+from kde_tracker.io.calibration import camera_from_info, info_from_camera, read_calibration, select_cameras
+from kde_tracker.io.image_messages import seconds_of
+from kde_tracker.io.sources import find_sources, source_of
+from kde_tracker.ros.messages import image_message, jpeg_message, stamp_of
+from kde_tracker.ros.node import ERROR, LATCHED, OK, TICK, WARN, Shell, Status, in_background, report_fault
+from kde_tracker.ros.settings import CameraNodeSettings
+
+logger = logging.getLogger(__name__)
+
+IMAGE_DEPTH = 4  # images kept for a reliable subscriber that missed one
+LEAD = 1.0  # seconds from proposing a start to playing, in which the other cameras hear of it
+BEHIND = 0.25  # seconds; a recording that is later than this skips frames
+RETRY = 1.0  # seconds between attempts to reopen a live source
+CLOCK_DRIFT = 1e-3  # the most that a live source's clock may run slow, as a fraction
+
+
+class CameraNode(Shell):
+    def __init__(self) -> None:
+        super().__init__("camera")
+        self._settings = settings = self.declare(CameraNodeSettings)
+        self.rig_namespace, _, name = self.rig_namespace.rpartition("/")
+        self._name = name or "camera"
+        self._frame_id = settings.frame_id or f"{self._name}_optical"
+        self._raw = self.create_publisher(Image, "image_raw", IMAGE_DEPTH)
+        self._compressed = self.create_publisher(CompressedImage, f"{self._raw.topic_name}/compressed", IMAGE_DEPTH)
+        self._info = self.create_publisher(CameraInfo, "camera_info", IMAGE_DEPTH)
+        self._info_message: CameraInfo | None = None
+        self._camera: Camera | None = None
+        self._start_time = math.inf  # of a recording, in ROS time
+        self._stopping = threading.Event()
+        self._fault = ""
+        self._frames = self._skipped = 0
+        self._last_report = time.monotonic(), 0
+
+    def prepare(self) -> None:
+        settings = self._settings
+        if settings.calibration:
+            (self._camera,) = select_cameras(read_calibration(settings.calibration), [self._name])
+        spec = os.path.expandvars(settings.source) if is_url(settings.source) else settings.source
+        self._source = source_of(spec, settings.fps, self._name, self._camera.size if self._camera else None)
+        self._origin = 0.0  # a bag's cameras keep their offsets from the first of them
+        if self._source.stamped:
+            self._origin = min(next(source.frames())[0] for source in find_sources([spec]).values())
+
+    def start(self) -> None:
+        if self._settings.synchronise and not self._source.live:
+            topic = f"{self.rig_namespace}/playback_start"
+            self._announcer = self.create_publisher(Time, topic, LATCHED)
+            self.create_subscription(Time, topic, lambda stamp: self._start_by(seconds_of(stamp)), LATCHED)
+        logger.info("ready to publish %s", self._source.label)
+        self._playing = in_background(self._relay if self._source.live else self._play)
+        self.cleanup.callback(wait, [self._playing], timeout=1.0)
+        self.cleanup.callback(self._stopping.set)
+
+    def upkeep(self) -> None:
+        if self._playing.done():
+            self._playing.result()
+            self.finished = True
+        elif self._start_time == math.inf and not self._source.live and self.seconds():  # a simulated clock starts at 0
+            if not self._settings.synchronise:
+                self._start_time = self.seconds()
+            elif self._is_watched() and not self.count_publishers(f"{self.rig_namespace}/preparing"):
+                self._start_by(math.ceil((self.seconds() + LEAD) * 10) / 10)
+
+    def status(self) -> Status:
+        (before, frames), self._last_report = self._last_report, (time.monotonic(), self._frames)
+        rate = (self._frames - frames) / max(time.monotonic() - before, TICK)
+        values = {"source": self._source.label, "rate_hz": rate, "frames": self._frames, "skipped": self._skipped}
+        if self._fault:
+            return ERROR, self._fault, values
+        return (OK, "publishing", values) if rate else (WARN, "waiting for the source, or for a subscriber", values)
+
+    def _start_by(self, start_time: float) -> None:
+        """The recordings agree on the earliest start proposed. Each repeats it, so a restarted one falls in step."""
+        if start_time < self._start_time - 1e-3:
+            self._start_time = start_time
+            self._announcer.publish(stamp_of(start_time))
+
+    def _play(self) -> None:
+        """Publish a recording at its own pace."""
+        settings, source = self._settings, self._source
+        lap_length = settings.duration or (source.count or 0) / source.fps
+        if not self._wait_for(0.0):
+            return
+        elapsed = (self.seconds() - self._start_time) * settings.speed
+        lap_start = elapsed // lap_length * lap_length if settings.loop and lap_length else 0.0
+        published, latest = time.monotonic(), -math.inf
+        for _ in itertools.repeat(None) if settings.loop else [None]:
+            seconds = 0.0
+            with closing(source.frames(threads=1)) as frames:
+                for stamp, image in frames:
+                    seconds = stamp - self._origin
+                    if settings.duration and seconds > settings.duration - 0.5 / source.fps:
+                        break
+                    position = lap_start + seconds
+                    if not self._wait_for(position):
+                        return
+                    behind = self.seconds() - self._start_time - position / settings.speed > BEHIND
+                    if position <= latest or (behind and time.monotonic() - published < BEHIND):
+                        self._skipped += 1
+                        continue
+                    self._publish(self._start_time + position, image)
+                    published, latest = time.monotonic(), position
+                    self._wait_for(position + 0.5 / source.fps)  # decode when the tracker has done with this frame
+            lap_start += lap_length or seconds + 1 / source.fps
+        logger.info("%s has ended, after %d frames", source.label, self._frames)
+        self._stopping.wait(BEHIND)  # the last image is still on its way
+
+    def _wait_for(self, position: float) -> bool:
+        """Sleep until this many seconds of the recording are due. False if the node is stopping."""
+        while (early := self._start_time + position / self._settings.speed - self.seconds()) > 0:
+            if self._stopping.wait(min(early, TICK)):
+                break
+        return not self._stopping.is_set()
+
+    def _relay(self) -> None:
+        """Publish a live source, and open it again whenever it fails."""
+        while not self._stopping.is_set():
+            offset, previous, latest = math.inf, 0.0, 0.0
+            try:
+                with closing(self._source.frames()) as frames:
+                    for seconds, image in frames:
+                        if self._stopping.is_set():
+                            return
+                        # The source's own spacing, tied to our clock by the frame that came soonest.
+                        offset = min(offset + CLOCK_DRIFT * (seconds - previous), self.seconds() - seconds)
+                        previous, latest, self._fault = seconds, max(offset + seconds, latest + 1e-4), ""
+                        self._publish(latest, image)
+                raise InputError(f"{self._source.label} has ended")
+            except InputError as error:
+                self._fault = report_fault("trying again", error)
+                self._stopping.wait(RETRY)
+
+    def _is_watched(self) -> bool:
+        return bool(self._raw.get_subscription_count() or self._compressed.get_subscription_count())
+
+    def _publish(self, seconds: float, image: Array) -> None:
+        header, size = Header(stamp=stamp_of(seconds), frame_id=self._frame_id), (image.shape[1], image.shape[0])
+        info = self._info_message
+        if info is None or (info.width, info.height) != size:
+            try:
+                info = self._info_message = CameraInfo(**info_from_camera(self._camera_for(size)))
+            except CalibrationError as error:
+                if not self._frames:
+                    raise
+                self._fault = report_fault("left out an image", error)
+                return
+        self._fault = ""
+        if self._info.get_subscription_count():
+            info.header = header
+            self._info.publish(info)
+        if self._raw.get_subscription_count():
+            self._raw.publish(image_message(header, image))
+        if self._compressed.get_subscription_count():
+            self._compressed.publish(jpeg_message(header, image, self._settings.jpeg_quality))
+        self._frames += 1
+
+    def _camera_for(self, size: tuple[int, int]) -> Camera:
+        camera = self._camera or (self._source.info and camera_from_info(self._name, self._source.info, size))
+        if not camera:
+            return Camera.uncalibrated(self._name, size)
+        resized = camera.resized(size)
+        if resized is not camera:
+            logger.info("rescaled the calibration from %dx%d to the images' %dx%d", *camera.size, *size)
+        return resized

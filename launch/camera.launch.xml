@@ -1,0 +1,16 @@
+<!-- One camera node, in <namespace>/<camera>. -->
+<launch>
+  <arg name="source" description="A device number or path, a stream URL, a video file, an image folder or a bag."/>
+  <arg name="camera" default="camera" description="The camera's name in the calibration."/>
+  <arg name="calibration" default="" description="Calibration file."/>
+  <arg name="loop" default="false" description="Play a recording again and again."/>
+  <arg name="namespace" default="mocap" description="Keeps these topics apart from a robot's own."/>
+  <arg name="camera_parameters" default="$(find-pkg-share kde_tracker)/config/camera.yaml"/>
+
+  <node pkg="kde_tracker" exec="camera" namespace="$(var namespace)/$(var camera)" output="screen">
+    <param from="$(var camera_parameters)"/>
+    <param name="source" value="$(var source)" type="str"/>
+    <param name="calibration" value="$(var calibration)" type="str"/>
+    <param name="loop" value="$(var loop)"/>
+  </node>
+</launch>
