@@ -42,12 +42,13 @@ def _pelvis_path(script: Script, sole: Array) -> Array:
     weight = gaussian_filter1d(planted * 1.0, 2, axis=0) * planted
     weight = weight / np.maximum(weight.sum(axis=1, keepdims=True), 1e-9)
     steps = _bridge(-(weight[..., None] * _slip(sole)).sum(axis=1), supported)
-    height = _bridge(-(weight * sole[..., 2].min(axis=2)).sum(axis=1, keepdims=True), supported)[:, 0]
+    shorter_leg = np.where(planted, -sole[..., 2].min(axis=2), np.inf).min(axis=1, keepdims=True)
+    height = _bridge(shorter_leg, supported)[:, 0]  # the other knee can bend, but no leg can grow
     for flight in _spans(~supported):
         seconds = np.arange(1, flight.stop - flight.start + 1) / RATE
         height[flight] += GRAVITY / 2 * seconds * (seconds[-1] + 1 / RATE - seconds)
     steps = gaussian_filter1d(steps, script.glide * RATE, axis=0)
-    return np.column_stack([np.cumsum(steps, axis=0) - steps / 2, gaussian_filter1d(height, 1.5)])
+    return np.column_stack([np.cumsum(steps, axis=0) - steps / 2, gaussian_filter1d(height, 0.8 + 0.3 * script.glide * RATE)])
 
 
 def _foot_shifts(script: Script, sole: Array) -> Array:

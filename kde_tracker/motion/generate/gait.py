@@ -73,8 +73,8 @@ def _upper_body(script: Script, rng: np.random.Generator, phase: Array, stride: 
                           ("pitch", 0.7 * lean + either(0.8, 2) * wave(0.4, 2)), ("neck_flexion", -0.7 * lean),
                           ("lumbar_flexion", 0.3 * lean - either(0.6, 2.5) * wave(0.4, 2))):
         script.add(name, degrees)
-    swing, behind = either(rng.uniform(6, 24), rng.uniform(14, 32)), either(rng.uniform(0, 5), rng.uniform(8, 24))
-    bend, pump = either(rng.uniform(0, 12), rng.uniform(50, 95)), either(rng.uniform(4, 16), rng.uniform(4, 20))
+    swing, behind = either(rng.uniform(6, 28), rng.uniform(14, 32)), either(rng.uniform(0, 5), rng.uniform(8, 24))
+    bend, pump = either(rng.uniform(0, 12), rng.uniform(50, 100)), either(rng.uniform(4, 16), rng.uniform(4, 20))
     spread, inward = either(0, rng.uniform(2, 14)), either(0, rng.uniform(0, 18))
     peak, lag = rng.normal(0.48, 0.025), rng.normal(0.03, 0.025)
     for arm, side in enumerate(SIDES):
@@ -119,9 +119,10 @@ def gait(rng: np.random.Generator, stride: Array, run: Array, turn_rate: Array, 
     phase = rng.random() + direction * np.cumsum(strides_per_second * (1 + 0.02 * wander(rng, frames, 1)[:, 0])) / RATE
     script = Script(np.tile(relaxed(rng), (frames, 1)), np.ones((frames, 2), bool), glide=0.05 + 0.06 * run.mean())
     ease = script.channels[0, columns("knee_flexion")[0]]
-    script.add("knee_flexion", -0.4 * ease * lift)
-    script.add("hip_flexion", 0.35 * ease)
-    script.add("ankle_flexion", 0.3 * ease)
+    crouch = rng.uniform(-2, 9) * lift * (1 - 0.6 * run)
+    script.add("knee_flexion", crouch)
+    script.add("hip_flexion", 0.5 * (ease + crouch) + 18 * run * np.maximum(stride - 1, 0))  # sprinters lift the knees
+    script.add("ankle_flexion", 0.4 * (ease + crouch))
     script.add("hip_abduction", -0.7 * script.channels[0, columns("hip_abduction")[0]] * np.minimum(stride, 1))
     _legs(script, rng, phase, stride, lift, run)
     _upper_body(script, rng, phase, stride, run)
@@ -146,11 +147,11 @@ def _phases(rng: np.random.Generator, frames: int, levels: list[float], seconds:
 
 
 def walking(rng: np.random.Generator, frames: int) -> Script:
-    return gait(rng, _varying(rng, frames, 0.65, 1.25), np.zeros(frames), _bends(rng, frames, 70))
+    return gait(rng, _varying(rng, frames, 0.65, 1.3), np.zeros(frames), _bends(rng, frames, 70))
 
 
 def running(rng: np.random.Generator, frames: int) -> Script:
-    return gait(rng, _varying(rng, frames, 0.6, 1.35), np.ones(frames), _bends(rng, frames, 60))
+    return gait(rng, _varying(rng, frames, 0.6, 1.45), np.ones(frames), _bends(rng, frames, 60))
 
 
 def circling(rng: np.random.Generator, frames: int) -> Script:
