@@ -46,6 +46,8 @@ class Link(NamedTuple):
 
 def interpolate(times: Array, values: Array, wanted: Array, max_gap: float) -> Array:
     """`values`, (n, ...), at the times `wanted`, linearly; NaN outside `times` and within gaps over `max_gap`."""
+    if len(times) < 2:
+        return np.full((len(wanted), *values.shape[1:]), np.nan)
     later = np.searchsorted(times, wanted).clip(1, len(times) - 1)
     gap = times[later] - times[later - 1]
     share = (wanted - times[later - 1]) / gap
@@ -88,26 +90,35 @@ def _link(first: Landmarks, second: Landmarks, offset: float, tolerance: float) 
     return Link(float(support), int(shared.sum()), offset, rotation, translation)
 
 
-def _best_link(first: Landmarks, second: Landmarks, tolerance: float) -> Link:
+def scan_offsets(first: Landmarks, second: Landmarks, tolerance: float) -> list[Link]:
+    """The link at every time offset that is searched, the best supported last."""
+    first = _distinct(first, tolerance)
+    offsets = np.arange(-MAX_OFFSET, MAX_OFFSET + OFFSET_STEP, OFFSET_STEP)
+    return sorted((_link(first, second, offset, tolerance) for offset in offsets), key=lambda link: link.support)
+
+
+def _best_link(first: Landmarks, second: Landmarks, tolerance: float, search: bool) -> Link:
     first = _distinct(first, tolerance)
     in_step = _link(first, second, 0.0, tolerance)
-    coarse = sorted((_link(first, second, offset, tolerance) for offset in
-                     np.arange(-MAX_OFFSET, MAX_OFFSET + OFFSET_STEP, OFFSET_STEP)), key=lambda link: link.support)
-    shifted = max((_link(first, second, link.offset + part * OFFSET_STEP, tolerance) for link in coarse[-8:]
-                   for part in (-0.4, -0.2, 0, 0.2, 0.4)), key=lambda link: link.support)
+    if not search:
+        return in_step
+    shifted = max((_link(first, second, link.offset + part * OFFSET_STEP, tolerance)
+                   for link in scan_offsets(first, second, tolerance)[-8:] for part in (-0.4, -0.2, 0, 0.2, 0.4)),
+                  key=lambda link: link.support)
     convincing = shifted.support > max(OFFSET_EVIDENCE * in_step.support, MIN_SHARED_VIEWS, 0.25 * shifted.shared)
     return shifted if convincing else in_step
 
 
-def link_cameras(cameras: Sequence[Camera], paths: Sequence[Landmarks], tolerance: float,
-                 subject: str) -> tuple[list[Camera], Array]:
-    """Place the cameras in the first one's frame, and find rough time offsets, along the best-supported pairs.
+def link_cameras(cameras: Sequence[Camera], paths: Sequence[Landmarks], tolerance: float, subject: str,
+                 search: bool) -> tuple[list[Camera], Array]:
+    """Place the cameras in the first one's frame, along the best-supported pairs. Also returns time offsets.
 
     `tolerance` is how well, in metres, a camera locates a landmark. `subject` names what moved, for errors.
+    The offsets are rough, and zero without `search`.
     """
     links = {}
     for a, b in combinations(range(len(cameras)), 2):
-        link = links[a, b] = _best_link(paths[a], paths[b], tolerance)
+        link = links[a, b] = _best_link(paths[a], paths[b], tolerance, search)
         links[b, a] = link._replace(offset=-link.offset, rotation=link.rotation.T,
                                     translation=-link.rotation.T @ link.translation)
     placed = {0: replace(cameras[0], rotation=np.eye(3), translation=np.zeros(3), placed=True)}
@@ -123,9 +134,9 @@ def link_cameras(cameras: Sequence[Camera], paths: Sequence[Landmarks], toleranc
             if shared < MIN_SHARED_VIEWS:
                 raise CalibrationError(
                     f"too few shared views: {outside} saw {subject} together with {inside} in {shared} different "
-                    f"places, and {MIN_SHARED_VIEWS} are needed; record again, moving it about where both can see it")
+                    f"places, and {MIN_SHARED_VIEWS} are needed; record again, with {subject} moving about in view of both")
             raise CalibrationError(
-                f"{outside} cannot be joined to {inside}: their {shared} shared views of {subject} lie along one line "
+                f"{outside} cannot be joined to {inside}: their {shared} shared views of {subject} are too alike "
                 f"or do not agree; check that the videos are of one take and start within {MAX_OFFSET:g} s of each "
                 "other (else give --offset), and that no camera moved")
         placed[b] = replace(cameras[b], rotation=link.rotation @ placed[a].rotation, placed=True,

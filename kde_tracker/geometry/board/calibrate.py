@@ -38,7 +38,7 @@ def calibrate_rig(board: Board, tracks: Sequence[BoardTrack], lenses: Sequence[C
     cameras = [lens.resized(track.size) for lens, track in zip(lenses, tracks, strict=True)] if lenses else \
         [_lens(board, track, fisheye)[0] for track in tracks]
     paths = [board_landmarks(board, camera, track) for camera, track in zip(cameras, tracks, strict=True)]
-    cameras, offsets = link_cameras(cameras, paths, LANDMARK_TOLERANCE, "the board")
+    cameras, offsets = link_cameras(cameras, paths, LANDMARK_TOLERANCE, "the board", search=True)
     free = np.ones((len(cameras), PER_CAMERA), bool)
     free[:, LENS] = not lenses
     free[0, POSE] = free[0, CLOCK] = False

@@ -1,27 +1,43 @@
 """From each camera's silhouettes of a walker to poses, time offsets and the floor."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
-from scipy.optimize import least_squares
 
 from kde_tracker.arrays import Array
 from kde_tracker.errors import CalibrationError, InputError
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.geometry.linking import Landmarks, Rig, link_cameras
-from kde_tracker.geometry.rig import in_world, rotation_to_up
-from kde_tracker.geometry.walk.matches import Frontier, frontier_points, frontiers, instants_of, matched_marks
-from kde_tracker.geometry.walk.outline import CROWN, FOOT, Outlines
+from kde_tracker.geometry.linking import Landmarks, Rig, link_cameras, scan_offsets
+from kde_tracker.geometry.walk.matches import MAX_INSTANTS, frontiers, instants_of, matched_marks
+from kde_tracker.geometry.walk.outline import Outlines
 from kde_tracker.geometry.walk.refine import CLOCK, PER_CAMERA, POSE, Estimate, noise_of, refine
+from kde_tracker.geometry.walk.stance import on_floor, path_of
 
 HEIGHT_RANGE = (0.5, 2.5)  # metres
-MIN_FRAMES = 30  # in which a camera sees the whole person
 LANDMARK_TOLERANCE = 0.25  # metres
 LEAST_OFFSET = 0.006  # seconds; cameras nearer in time than this are taken to be in step
-DOUBTFUL_MISS, MAX_MISS = 0.012, 0.03  # metres by which the outlines typically miss each other
+GOOD_MISS, MAX_MISS = 0.008, 0.016  # metres by which the outlines typically miss each other
 DOUBTFUL_TURN = np.radians(0.3)  # standard deviation of a camera's rotation
-WALKING_STOOP = 0.99  # the crown's greatest height in a stride, against standing
+MAX_TRIALS, TRIAL_INSTANTS, TRIAL_SPACING = 40, 150, 0.25  # in the search for an offset; the spacing is in seconds
+CLEAR_LEAD = 1.3  # how much worse any other offset must fit
+
+
+class Walk(NamedTuple):
+    """What one camera gives."""
+
+    lens: Camera
+    outlines: Outlines
+    path: Landmarks
+
+
+class Fit(NamedTuple):
+    estimate: Estimate
+    offsets: Array  # (n_cameras,), seconds
+    deviations: Array  # (n_cameras, PER_CAMERA)
+    errors: Array  # (n_cameras,), pixels
+    misses: Array  # the same in metres, at the walker
 
 
 def require_height(height: float) -> None:
@@ -32,106 +48,97 @@ def require_height(height: float) -> None:
 def calibrate_from_walk(lenses: Sequence[Camera], outlines: Sequence[Outlines], height: float) -> Rig:
     """Two or more cameras in a world with z up and its origin on the floor in the middle of the walk."""
     require_height(height)
-    paths = [_path(lens, each, height) for lens, each in zip(lenses, outlines, strict=True)]
-    cameras, offsets = link_cameras(lenses, paths, LANDMARK_TOLERANCE, "the whole person")
-    free = np.ones((len(cameras), PER_CAMERA), bool)
-    free[0, POSE] = free[0, CLOCK] = False
-    clocks, free[:, CLOCK] = free[:, CLOCK].copy(), False
-    estimate, offsets, _ = _settle(Estimate(cameras, *np.zeros((2, len(cameras)))), outlines, offsets, free, 3)
-    free[:, CLOCK] = clocks
-    estimate, offsets, deviations = _settle(estimate, outlines, offsets, free, 12)
-    in_step = np.abs(offsets) < np.clip(4 * deviations[:, CLOCK], LEAST_OFFSET, 0.02)
+    walks = [Walk(lens, each, path_of(lens, each, height)) for lens, each in zip(lenses, outlines, strict=True)]
+    # Steps repeat, and one arc of a circle is like another, so the videos are trusted to be in step if that fits.
+    try:
+        fit = _fit(walks, np.zeros(len(walks)))
+    except CalibrationError:
+        if (offsets := _search_offsets(walks)) is None:
+            raise
+        fit = _fit(walks, offsets)
+    else:
+        if fit.misses.max() > GOOD_MISS and (offsets := _search_offsets(walks)) is not None:
+            fit = min(fit, _fit(walks, offsets), key=lambda each: each.misses.max())
+    doubts = _doubts(lenses, fit)
+    instants = instants_of(outlines, fit.offsets)
+    cameras = on_floor(fit.estimate.cameras, frontiers(fit.estimate.cameras, outlines, fit.offsets, instants),
+                       fit.estimate.mark_points(matched_marks(outlines, fit.offsets, instants))[0], height)
+    return Rig(cameras, fit.offsets, fit.errors, np.array([len(each.times) for each in outlines]), doubts)
+
+
+def _fit(walks: Sequence[Walk], offsets: Array, trial: bool = False) -> Fit:
+    """The best rig near these offsets; a `trial` is quicker and rougher."""
+    paths = [Landmarks(walk.path.times + offset, walk.path.points) for walk, offset in zip(walks, offsets, strict=True)]
+    cameras, _ = link_cameras([walk.lens for walk in walks], paths, LANDMARK_TOLERANCE, "one whole person", search=False)
+    free = np.ones((len(walks), PER_CAMERA), bool)
+    free[0, POSE] = free[:, CLOCK] = False
+    most = TRIAL_INSTANTS if trial else MAX_INSTANTS
+    fit = _settle(Estimate(cameras, *np.zeros((2, len(walks)))), walks, offsets, free, 1 if trial else 3, most)
+    free[1:, CLOCK] = True
+    fit = _settle(fit.estimate, walks, offsets, free, 4 if trial else 12, most)
+    if trial:
+        return fit
+    in_step = np.abs(fit.offsets) < np.clip(4 * fit.deviations[:, CLOCK], LEAST_OFFSET, 0.02)
     free[in_step, CLOCK] = False
-    estimate, offsets, deviations = _settle(estimate, outlines, offsets * ~in_step, free, 3)
-
-    instants = instants_of(outlines, offsets)
-    touching = frontiers(estimate.cameras, outlines, offsets, instants)
-    spine = estimate.mark_points(matched_marks(outlines, offsets, instants))[0]
-    errors = np.array([noise_of(np.concatenate([estimate.frontier_errors(each) for each in touching if i in each.pair]))
-                       for i in range(len(cameras))])
-    distances = np.array([np.median(np.linalg.norm(path.points, axis=2)) for path in paths])
-    doubts = _doubts(lenses, errors * distances / [lens.matrix[0, 0] for lens in lenses], deviations)
-    return Rig(_on_floor(estimate.cameras, touching, spine, height), offsets, errors,
-               np.array([len(each.times) for each in outlines]), doubts)
+    return _settle(fit.estimate, walks, np.where(in_step, 0.0, fit.offsets), free, 3, most)
 
 
-def _path(lens: Camera, outlines: Outlines, height: float) -> Landmarks:
-    """The walker's crown and feet in one camera's frame, roughly: how tall somebody looks tells how far they are."""
-    whole = np.isfinite(outlines.marks).all(axis=(1, 2))
-    if whole.sum() < MIN_FRAMES:
-        raise CalibrationError(
-            f"camera '{lens.name}' saw one whole person in {whole.sum()} frames, and {MIN_FRAMES} or more are needed; "
-            "record one person alone, from head to feet, in clothes unlike the room, and check the backgrounds")
-    crown, foot = outlines.marks[whole][:, CROWN], outlines.marks[whole][:, FOOT]
-
-    def standing(tilt: Array) -> tuple[Array, Array, Array]:
-        """Up, the camera's height as each frame has it, and the feet, for a camera with this pitch and roll."""
-        pitch, roll = tilt
-        up = np.array([np.cos(pitch) * np.sin(roll), -np.cos(pitch) * np.cos(roll), -np.sin(pitch)])
-        rise, drop = np.tan(np.arcsin(crown @ up)), np.tan(np.arcsin(foot @ up))
-        reach = height / np.maximum(rise - drop, 1e-3)
-        return up, -reach * drop, foot * (reach * np.hypot(1, drop))[:, None]
-
-    def errors(tilt: Array) -> Array:
-        up, heights, _ = standing(tilt)
-        lean = np.cross(crown, foot) @ up / np.linalg.norm(np.cross(crown, foot), axis=1)
-        return np.concatenate([(heights - np.median(heights)) / 0.04, lean / 0.05, (tilt - (0.2, 0)) / 0.3])
-
-    up, _, feet = standing(least_squares(errors, [0.2, 0.0], loss="soft_l1").x)
-    feet = median_filter(feet, (5, 1), mode="nearest")
-    return Landmarks(outlines.times[whole], np.stack([feet, feet + height * up], axis=1))
-
-
-def _settle(estimate: Estimate, outlines: Sequence[Outlines], offsets: Array, free: Array,
-            rounds: int) -> tuple[Estimate, Array, Array]:
-    """Match and refine in turn, since frontier points move with the cameras. Also gives offsets and deviations."""
+def _settle(estimate: Estimate, walks: Sequence[Walk], offsets: Array, free: Array, rounds: int, most: int) -> Fit:
+    """Match and refine in turn, since frontier points move with the cameras."""
+    outlines = [walk.outlines for walk in walks]
     for _ in range(rounds):
-        before, instants = estimate, instants_of(outlines, offsets)
-        estimate, deviations = refine(estimate, matched_marks(outlines, offsets, instants),
-                                      frontiers(estimate.cameras, outlines, offsets, instants), free)
-        offsets = offsets + estimate.delays
-        estimate = Estimate(estimate.cameras, np.zeros(len(offsets)), estimate.swells)
+        before, instants = estimate, instants_of(outlines, offsets, most)
+        touching = frontiers(estimate.cameras, outlines, offsets, instants)
+        moved, deviations = refine(estimate, matched_marks(outlines, offsets, instants), touching, free)
+        estimate, offsets = Estimate(moved.cameras, np.zeros(len(walks)), moved.swells), offsets + moved.delays
         if max(np.abs(new.rotation - old.rotation).max()
                for new, old in zip(estimate.cameras, before.cameras, strict=True)) < 3e-4:
             break
-    return estimate, offsets, deviations
+    errors = np.array([noise_of(np.concatenate([moved.frontier_errors(each) for each in touching if i in each.pair]))
+                       for i in range(len(walks))])
+    pixel_sizes = [np.median(np.linalg.norm(walk.path.points, axis=2)) / walk.lens.matrix[0, 0] for walk in walks]
+    return Fit(estimate, offsets, deviations, errors, errors * pixel_sizes)
 
 
-def _on_floor(cameras: Sequence[Camera], touching: Sequence[Frontier], spine: Array, height: float) -> list[Camera]:
-    """Level and scale the rig: soles touch one plane, and the crown keeps to another, `height` above it."""
-    points = np.concatenate([frontier_points(cameras, each) for each in touching])
-    known, upper = np.isfinite(points[:, 0]), np.concatenate([each.upper for each in touching])
-    crowns, soles = points[known & upper], points[known & ~upper]
-    if min(len(crowns), len(soles)) < MIN_FRAMES:
-        raise CalibrationError("the cameras see the walker along nearly the same lines, so the floor cannot be found; "
-                               "set them 60 to 120 degrees apart, and walk all over the space")
-    rough_up = np.nanmedian(spine[:, 0] - spine[:, 1], axis=0)
-    rough = rotation_to_up(rough_up / np.linalg.norm(rough_up))
-    middle = np.nanmedian(spine[:, 1], axis=0)
-    crowns, soles = (crowns - middle) @ rough.T, (soles - middle) @ rough.T
+def _search_offsets(walks: Sequence[Walk]) -> Array | None:
+    """For each camera in turn, the one offset at which its outlines fit an earlier camera's; None if there is none."""
+    offsets = np.zeros(len(walks))
+    for b in range(1, len(walks)):
+        scans = [scan_offsets(walk.path, walks[b].path, LANDMARK_TOLERANCE) for walk in walks[:b]]
+        a = int(np.argmax([scan[-1].support for scan in scans]))
+        starts = [-offsets[a]]  # in step with the first camera
+        for link in reversed(scans[a]):
+            if link.support > 0.4 * scans[a][-1].support and all(abs(link.offset - at) > TRIAL_SPACING for at in starts):
+                starts.append(link.offset)
+        trials = []
+        for start in starts[:MAX_TRIALS]:
+            with suppress(CalibrationError):
+                fit = _fit([walks[a], walks[b]], np.array([0, start]), trial=True)
+                trials.append((fit.misses.max(), offsets[a] + fit.offsets[1]))
+        if not trials or min(trials)[0] > MAX_MISS:
+            return None
+        good = [offset for miss, offset in sorted(trials) if miss < CLEAR_LEAD * min(trials)[0]]
+        in_step = [offset for offset in good if abs(offset) < TRIAL_SPACING]
+        if not in_step and np.ptp(good) > TRIAL_SPACING:
+            raise CalibrationError(
+                f"'{walks[b].lens.name}' is not in step with '{walks[0].lens.name}', and the walk is too even to tell "
+                f"whether its offset is {min(good):.2f} or {max(good):.2f} s; give --offset, or record a walk that "
+                "changes its pace and direction")
+        offsets[b] = (in_step or good)[0]
+    return offsets
 
-    def errors(plane: Array) -> Array:
-        up = np.array([*plane[:2], 1])
-        # The body's own axis holds the plane that a walk along one line leaves free to turn.
-        return np.concatenate([(soles @ up - plane[2]) / 0.01, (crowns @ up - plane[3]) / 0.02, plane[:2] / 0.02])
 
-    plane = least_squares(errors, [0, 0, np.median(soles[:, 2]), np.median(crowns[:, 2])], loss="cauchy").x
-    up = np.array([*plane[:2], 1]) / np.linalg.norm([*plane[:2], 1])
-    floor, top = np.quantile(soles @ up, 0.3), np.quantile(crowns @ up, 0.85)
-    return [in_world(camera, rotation_to_up(up) @ rough, middle + floor * up @ rough, WALKING_STOOP * height / (top - floor))
-            for camera in cameras]
-
-
-def _doubts(lenses: Sequence[Camera], misses: Array, deviations: Array) -> tuple[str, ...]:
-    doubts = []
-    for lens, miss, deviation in zip(lenses, misses, deviations, strict=True):
-        misfit = (f"the outlines in camera '{lens.name}' miss the others by {1000 * miss:.0f} mm; check its intrinsics "
-                  "and background, that the videos are of one take and in step, and that one person walks alone")
-        if miss > MAX_MISS:
-            raise CalibrationError(misfit)
-        if miss > DOUBTFUL_MISS:
-            doubts.append(misfit)
-        elif (turn := np.linalg.norm(deviation[:3])) > DOUBTFUL_TURN:
+def _doubts(lenses: Sequence[Camera], fit: Fit) -> tuple[str, ...]:
+    worst, doubts = int(fit.misses.argmax()), []
+    misfit = (f"the outlines in camera '{lenses[worst].name}' miss the others by {1000 * fit.misses[worst]:.0f} mm, so "
+              "its pose may be far out; check its intrinsics and background, that one person walks alone, and that the "
+              "videos are in step (else give --offset)")
+    if not fit.misses[worst] <= MAX_MISS:
+        raise CalibrationError(misfit)
+    if fit.misses[worst] > GOOD_MISS:
+        doubts.append(misfit)
+    for lens, deviation in zip(lenses, fit.deviations, strict=True):
+        if (turn := np.linalg.norm(deviation[:3])) > DOUBTFUL_TURN:
             doubts.append(f"the direction of camera '{lens.name}' is known only to {np.degrees(turn):.1f} degrees; walk "
                           "for longer, and over more of the floor")
     return tuple(doubts)

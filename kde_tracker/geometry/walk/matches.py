@@ -41,11 +41,11 @@ class Frontier(NamedTuple):
     upper: Array  # (n,), bool: nearer to the head than to the feet
 
 
-def instants_of(outlines: Sequence[Outlines], offsets: Array) -> Array:
+def instants_of(outlines: Sequence[Outlines], offsets: Array, most: int = MAX_INSTANTS) -> Array:
     """Times on the common clock, spread over the frames in which the cameras saw somebody."""
     times = np.unique(np.concatenate([each.times + offset for each, offset in zip(outlines, offsets, strict=True)]))
     times = times[np.unique(np.round((times - times[0]) / np.median(np.diff(outlines[0].times))), return_index=True)[1]]
-    return times[::len(times) // MAX_INSTANTS + 1]
+    return times[::len(times) // most + 1]
 
 
 def sampled(times: Array, rays: Array, wanted: Array) -> Rays:

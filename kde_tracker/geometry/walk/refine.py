@@ -18,7 +18,7 @@ CLOCK_SPREAD, SWELL_SPREAD = 0.1, 0.5  # seconds, pixels
 # The head and the centroid are not the same points of the body from every side, and their errors last for many frames.
 # They count as this many times noisier than they look.
 DISTRUST = np.array([2.0, 4.0])
-LEAST_NOISE = 0.2  # pixels
+LEAST_NOISE, UNKNOWN_NOISE = 0.2, 50.0  # pixels
 NUDGE = 1e-6
 
 
@@ -65,7 +65,7 @@ class Estimate:
 def noise_of(errors: Array) -> float:
     """A standard deviation that outliers and NaN do not sway."""
     sizes = np.abs(errors[np.isfinite(errors)])
-    return max(1.48 * float(np.median(sizes)), LEAST_NOISE) if len(sizes) else 1.0
+    return max(1.48 * float(np.median(sizes)), LEAST_NOISE) if len(sizes) > 10 else UNKNOWN_NOISE
 
 
 def refine(estimate: Estimate, marks: Sequence[Rays], frontiers: Sequence[Frontier], free: Array) -> tuple[Estimate, Array]:

@@ -1,0 +1,36 @@
+"""`kde-tracker check`."""
+
+import argparse
+from collections import Counter
+from typing import Any
+
+from kde_tracker.cli.options import add_footage, footage_options
+from kde_tracker.errors import InputError
+
+
+def add_commands(subparsers: Any) -> None:
+    summary = "Say what is wrong with a set-up: sizes, units, rates, overlap, backgrounds and time offsets."
+    parser = subparsers.add_parser("check", help=summary, description=f"{summary} The status is 1 if there is an error.")
+    parser.add_argument("--calibration", metavar="FILE", help="As for 'track'. Without INPUT, only this is checked.")
+    parser.add_argument("--backgrounds", metavar="DIR", help="As for 'track'.")
+    parser.add_argument("--seconds", type=float, default=40.0, metavar="N",
+                        help="How much of each recording is read; offsets of up to half of it, and at most 15 s, are "
+                             "found. Default: %(default)g.")
+    add_footage(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.inputs and not arguments.calibration:
+        raise InputError("there is nothing to check; give INPUT, --calibration or both")
+
+    from kde_tracker.io.footage import Footage
+    from kde_tracker.survey.check import check_setup
+
+    footage = Footage(**footage_options(arguments)) if arguments.inputs else None
+    levels: Counter[str] = Counter()
+    for level, topic, message in check_setup(footage, arguments.calibration, arguments.backgrounds, arguments.seconds):
+        levels[level] += 1
+        print(f"{level:8} {topic + ':':13} {message}", flush=True)
+    print(f"errors: {levels['error']}, warnings: {levels['warning']}, not known: {levels['unknown']}")
+    return int(levels["error"] > 0)
