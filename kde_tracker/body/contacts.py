@@ -1,6 +1,7 @@
 """Pulls that keep limbs out of one another, and the body on the floor."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kde_tracker.body.skinning import INFLUENCES, Skin
 from kde_tracker.compiled import kernel
 
 COLLISION_STIFFNESS = 1 / 0.01**2
+SLIP = 0.25  # metres a second at which a planted foot may seem to move
 AIRBORNE = 0.03  # metres: a body whose lowest point is much higher is hardly pulled down
 
 # A joint, the two joints at the ends of a capsule, and how near it may come to that axis (metres, typical height).
@@ -23,6 +25,8 @@ _APART += [(side + joint, other + start, other + end, gap) for side, other in ((
                                           ("ankle", "knee", "ankle", 0.07))]
 _PAIRS = np.array([[JOINT_NAMES.index(name) for name in pair[:3]] for pair in _APART])
 _GAPS = np.array([pair[3] for pair in _APART])
+_FEET = np.array([JOINT_NAMES.index(side + joint) for side in ("left_", "right_") for joint in ("ankle", "toe")])
+_FOOT_HEIGHTS = np.array([0.075, 0.02] * 2)  # metres above the sole
 _JOINT_BONES = np.repeat(JOINT_BONES[:, None], INFLUENCES, 1).astype(np.int32)
 _JOINT_WEIGHTS = np.tile(np.eye(1, INFLUENCES, dtype=np.float32), (N_JOINTS, 1))
 
@@ -53,6 +57,37 @@ def collision_pulls(frames: Frames, joint_offsets: Array, height: float) -> Arra
                      COLLISION_STIFFNESS)
             count += 1
     return pulls[:count]
+
+
+class Footing(NamedTuple):
+    """What it takes to tell a planted foot."""
+
+    joints: Array  # (N_JOINTS, 3), in the last frame
+    viewpoint: Array  # (3,), the lone camera's centre
+    seconds: float  # since the last frame
+    weight: float
+
+
+@kernel
+def planting_pulls(frames: Frames, joint_offsets: Array, footing: Footing) -> Array:
+    """Pulls on the `joint_skin` that keep a low foot where it was, in depth too, if the camera sees it stand still."""
+    joints, before = place_joints(frames, joint_offsets), footing.joints
+    pulls, ground = np.empty((3 * len(_FEET), PULL_COLUMNS)), np.inf
+    for foot in range(len(_FEET)):
+        ground = min(ground, before[_FEET[foot], 2] - _FOOT_HEIGHTS[foot])
+    for foot, joint in enumerate(_FEET):
+        moved2 = along = distance2 = 0.0
+        for i in range(3):
+            moved2 += (joints[joint, i] - before[joint, i]) ** 2
+            along += (joints[joint, i] - before[joint, i]) * (before[joint, i] - footing.viewpoint[i])
+            distance2 += (before[joint, i] - footing.viewpoint[i]) ** 2
+        slip2 = (SLIP * footing.seconds + 0.003) ** 2
+        raised = (before[joint, 2] - _FOOT_HEIGHTS[foot] - ground) / AIRBORNE
+        doubt = (1 + (moved2 - 0.97 * along * along / distance2) / slip2) * (1 + raised * raised)
+        for i, direction in enumerate(((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))):
+            set_pull(pulls, 3 * foot + i, joint, direction, before[joint, i] - joints[joint, i],
+                     footing.weight / (slip2 * doubt**2))
+    return pulls
 
 
 def floor_pulls(vertices: Array, weight: float) -> Array:

@@ -50,10 +50,16 @@ class Background:
         np.copyto(self.pixels[box], _with_tolerance(unlit), where=mask[box][..., None] > 0)
 
     def leave_open(self, image: Image, where: Array) -> None:
-        """Forget the room `where` somebody stands. Until it shows, it is expected to have the colours around it."""
+        """Forget the room `where` somebody stands. Until it shows, the nearest known colour stands in for it."""
         self.pixels[where, 3] = UNKNOWN
         unknown = self.pixels[..., 3] == UNKNOWN
         self.missing = np.random.default_rng(0).permutation(np.argwhere(unknown).astype(np.int32))
+        if unknown.all() or not unknown.any():
+            return
+        _, nearest = cv2.distanceTransformWithLabels(unknown.view(np.uint8), cv2.DIST_L1, 3,
+                                                     labelType=cv2.DIST_LABEL_PIXEL)
+        known = np.flatnonzero(~unknown)[nearest[unknown] - 1]
+        self.pixels[unknown, :3] = cv2.blur(self.pixels, (3, 3)).reshape(-1, 4)[known, :3]
         distance = cv2.distanceTransform((~unknown).astype(np.uint8), cv2.DIST_L1, 3)
         around = image[(distance > 0) & (distance < 0.3 * len(self.missing) ** 0.5)].astype(int) >> 3
         counts = np.bincount(BINS[around @ (1 << 10, 1 << 5, 1)], minlength=N_BINS)

@@ -17,6 +17,7 @@ UNEXPLAINED = 6e-7  # the constant on both sides
 ANY_COLOUR = 5e-6  # the likelihood of every colour on somebody whose clothes are not known yet
 MAX_RATIO = 12.0  # the most that one pixel can say
 UNKNOWN = 255  # the tolerance of a background pixel that has never been seen
+GUESS_TOLERANCE = 7.0  # grey levels, for the guess that stands in for such a pixel
 DARKEST_SHADOW, SHADOW_SHARE = 0.5, 0.12
 LUMA_BINS, CHROMA_BINS = 12, 18
 N_BINS = LUMA_BINS * CHROMA_BINS**2
@@ -89,12 +90,12 @@ def read_pixel(evidence: Evidence, x: float, y: float, light: tuple[float, float
     image, room, row, column = evidence.image, evidence.background, np.uint32(y + 0.5), np.uint32(x + 0.5)
     blue, green, red = image[row, column, 0], image[row, column, 1], image[row, column, 2]
     colour = colour_bin(blue, green, red)
-    if room[row, column, 3] == UNKNOWN:
-        return colour, evidence.surroundings[colour]
     lit = (min(room[row, column, 0] * light[0], 255.0), min(room[row, column, 1] * light[1], 255.0),
            min(room[row, column, 2] * light[2], 255.0))
-    return colour, room_likelihood((float(blue), float(green), float(red)), lit,
-                                   evidence.noise + 0.25 * room[row, column, 3])
+    guessed = room[row, column, 3] == UNKNOWN
+    as_room = room_likelihood((float(blue), float(green), float(red)), lit,
+                              GUESS_TOLERANCE if guessed else evidence.noise + 0.25 * room[row, column, 3])
+    return colour, as_room + 0.5 * evidence.surroundings[colour] if guessed else as_room
 
 
 @inlined

@@ -9,12 +9,13 @@ from kde_tracker.arrays import Array
 from kde_tracker.body.pulls import DIRECTION, DISTANCE, PULL_COLUMNS, VERTEX, WEIGHT, set_pull
 from kde_tracker.compiled import inlined, kernel
 from kde_tracker.geometry.camera import CENTRE, project_point
-from kde_tracker.silhouette.colours import Evidence, covering_ratio, in_image, light_at, read_pixel
+from kde_tracker.silhouette.colours import MAX_RATIO, Evidence, covering_ratio, in_image, light_at, read_pixel
 from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, entries_at, entry_at, owner, owner_of
 from kde_tracker.silhouette.parts import REGION_FIDELITY, REGION_THICKNESS, Parts
 
 HIDING_DEPTH = 0.02  # metres by which another segment must be nearer to hide a vertex
 CHORD_GAP = 0.03  # metres: a typical radius of curvature, by which a vertex beside the true outline falls short of it
+LOG_MAX_RATIO = math.log(MAX_RATIO)
 NO_EDGE = 1.0  # the prior odds that a line crosses no edge at all
 
 
@@ -25,6 +26,7 @@ class Stage(NamedTuple):
     samples: int  # per line; an even number
     error: float  # metres by which even a clear edge may miss the mesh, as a standard deviation
     every: int  # only every so-manieth line is read
+    pressure: float = 0.1  # the weight, against a clear edge's, of a line that lies all inside or all outside
 
 
 @kernel
@@ -102,9 +104,15 @@ def read_lines(outline: Array, vertices: Array, parts: Parts, evidence: Evidence
         distance = mean * spacing - outline[line, DISTANCE]
         variance = variance * spacing**2 + stage.error**2
         robust = 1 / (1 + (distance / (samples / 4 * spacing)) ** 2)
-        set_pull(pulls, pull, vertex, out, distance, 0.0)
-        if clarity > 0.05:
-            pulls[pull, WEIGHT] = stage.every * REGION_FIDELITY[region] * clarity**2 * robust / variance
+        weight = clarity**2 * robust / variance if clarity > 0.05 else 0.0
+        # With no edge in reach, the region term still pushes: inward on the room, outward on the limb's colour.
+        inner = math.log(covered[samples // 2] / covered[samples // 2 - 2]) / (2 * LOG_MAX_RATIO)
+        outer = math.log(covered[samples // 2 + 2] / covered[samples // 2]) / (2 * LOG_MAX_RATIO)
+        tilt = max(min(inner, outer), 0.0) + min(max(inner, outer), 0.0)
+        push = stage.pressure * abs(tilt) * (1 - max(clarity, 0.0)) / stage.error**2
+        if push > 0:
+            distance = (weight * distance + push * math.copysign(samples / 4 * spacing, tilt)) / (weight + push)
+        set_pull(pulls, pull, vertex, out, distance, stage.every * REGION_FIDELITY[region] * (weight + push))
     return pulls
 
 

@@ -13,7 +13,7 @@ from kde_tracker.silhouette.colours import (
     light_at,
     read_pixel,
 )
-from kde_tracker.silhouette.layers import EMPTY, Layers, owner_of, region_of, slot_of
+from kde_tracker.silhouette.layers import EMPTY, Layers, owner_of, region_of, segment_of, slot_of
 from kde_tracker.silhouette.parts import N_REGIONS
 
 MEMORY = 6000.0  # samples of a region in a view, after which older ones count half
@@ -38,11 +38,12 @@ class Palettes:
         self.counts[:, slot] = self.totals[:, slot] = 0
         self.scales[:, slot] = 0, ANY_COLOUR
 
-    def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, stride: int, repeats: int = 1) -> None:
-        """Take every `stride`-th cell that shows this person."""
+    def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, trusted: Array, stride: int,
+              repeats: int = 1) -> None:
+        """Take every `stride`-th cell that shows one of this person's `trusted` segments."""
         for _ in range(repeats):
             self._lessons += 1
-            _learn(self.counts, self.totals, self.scales, view, slot, evidence, layers, stride, self._lessons)
+            _learn(self.counts, self.totals, self.scales, view, slot, evidence, layers, trusted, stride, self._lessons)
 
     def signature(self, slot: int) -> Array:
         """This person's colours over all views, (N_REGIONS, N_BINS): the square roots of each region's shares."""
@@ -58,13 +59,13 @@ def likeness(signature: Array, other: Array) -> float:
 
 @kernel
 def _learn(counts: Array, totals: Array, scales: Array, view: int, slot: int, evidence: Evidence, layers: Layers,
-           stride: int, lesson: int) -> None:
+           trusted: Array, stride: int, lesson: int) -> None:
     cells, image = layers.cells, evidence.image
     draw = 97 * lesson
     for row in range(1, cells.shape[0] - 1):
         for column in range(1 + (3 * row + lesson) % stride, cells.shape[1] - 1, stride):
             entry = cells[row, column, 0]
-            if entry == EMPTY or slot_of(entry) != slot:
+            if entry == EMPTY or slot_of(entry) != slot or not trusted[segment_of(entry)]:
                 continue
             crowded = False  # beside another segment, where a small error of pose would teach that one's colour
             for near in (cells[row, column - 1, 0], cells[row, column + 1, 0],

@@ -44,7 +44,8 @@ class Survey:
         # A blob is news if much of it keeps its colour from one frame to the next, which flicker and glitches do not.
         large = np.count_nonzero(cv2.morphologyEx(recent.view(np.uint8), cv2.MORPH_OPEN, BLOCK))
         if self._confirming or large < SMALLEST_NEWCOMER:
-            self.news = np.count_nonzero(steady & recent) >= max(SMALLEST_NEWCOMER, 0.15 * large) <= large
+            self.news = bool(large >= SMALLEST_NEWCOMER
+                             and np.count_nonzero(steady & recent) >= max(SMALLEST_NEWCOMER, 0.15 * large))
         self._confirming = large >= SMALLEST_NEWCOMER and not self._confirming
         self._colours, self._last = colours, time
         if not learn:

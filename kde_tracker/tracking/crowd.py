@@ -7,6 +7,7 @@ import numpy as np
 
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
+from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.palette import Palettes, likeness
@@ -14,6 +15,7 @@ from kde_tracker.tracking.audition import Audition
 from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import ShapeBelief
 from kde_tracker.tracking.fit import Fit, Other, Sight
+from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.roster import SAME_CLOTHES, Roster
 from kde_tracker.tracking.subject import Subject
 from kde_tracker.tracking.track import Track
@@ -28,7 +30,8 @@ FLOOR_WEIGHT = 1 / 0.015**2
 
 
 class Crowd:
-    def __init__(self, views: int, settings: TrackerSettings, prior, body: Body | None, has_floor: bool) -> None:
+    def __init__(self, views: int, settings: TrackerSettings, prior: MotionPrior, body: Body | None, has_floor: bool
+                 ) -> None:
         self.settings, self._prior, self._body = settings, prior, body
         self.subjects: list[Subject] = []  # longest tracked first
         self._slots = range(settings.max_people + SPARE_SLOTS)
@@ -93,7 +96,8 @@ class Crowd:
 
     def _start(self, fit: Fit, slot: int, time: float, shape: ShapeBelief | None) -> Track:
         self.palettes.forget(slot)
-        track = Track(replace(fit, slot=slot).redraw(), time, shape, self.floor_weight, self._prior, self.settings)
+        track = Track(replace(fit, slot=slot).redraw(), time, shape, self.floor_weight,
+                      Foresight(self._prior, self.settings))
         track.learn_colours(self.palettes)
         return track
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.body.contacts import collision_pulls, floor_pulls, joint_skin
+from kde_tracker.body.contacts import Footing, collision_pulls, floor_pulls, joint_skin, planting_pulls
 from kde_tracker.body.kinematics import Frames
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.posture import add_posture
@@ -26,10 +26,13 @@ class Expectation:
     precision: Array  # (N_STATE, N_STATE)
     posture_weight: float  # the share of the resting posture's pull that this frame gets
     floor_weight: float = 0.0  # one over the variance of the lowest point's height, or 0 if the floor is not used
+    prior: tuple[Array, Array] | None = None  # the log motion prior's gradient and negated Hessian at `mean`
+    footing: Footing | None = None
 
     def add_to(self, hessian: Array, gradient: Array, pose: Pose, body: Body, frames: Frames, vertices: Array) -> None:
-        hessian[:N_STATE, :N_STATE] += self.precision
-        gradient[:N_STATE] += self.precision @ step_between(pose, self.mean)
+        slope, stiffness = (self.prior[0], self.precision + self.prior[1]) if self.prior else (0.0, self.precision)
+        hessian[:N_STATE, :N_STATE] += stiffness
+        gradient[:N_STATE] += slope + stiffness @ step_between(pose, self.mean)
         add_posture(hessian, gradient, pose.angles, self.posture_weight)
         basis = surface_model().basis
         collisions = collision_pulls(frames, body.proportions.joint_offsets, body.height)
@@ -38,6 +41,12 @@ class Expectation:
             add_pulls(stiffness, push, collisions, frames, joint_skin(body.proportions.joint_offsets), basis)
             hessian[LIMB_ANGLES, LIMB_ANGLES] += stiffness[LIMB_ANGLES, LIMB_ANGLES]
             gradient[LIMB_ANGLES] += push[LIMB_ANGLES]
+        if self.footing:
+            offsets = body.proportions.joint_offsets
+            hold, pull = np.zeros((N_STATE, N_STATE)), np.zeros(N_STATE)
+            add_pulls(hold, pull, planting_pulls(frames, offsets, self.footing), frames, joint_skin(offsets), basis)
+            hessian[:N_STATE, :N_STATE] += hold
+            gradient[:N_STATE] += pull
         if self.floor_weight:
             add_pulls(hessian, gradient, floor_pulls(vertices, self.floor_weight), frames, body.skin, basis)
 

@@ -19,6 +19,7 @@ from kde_tracker.silhouette.colours import Evidence
 from kde_tracker.silhouette.layers import Layers, draw_body, layers_around
 from kde_tracker.silhouette.lines import Stage, find_outline, read_lines
 from kde_tracker.silhouette.parts import body_parts
+from kde_tracker.silhouette.texture import Texture, match_patches, remaining, remember_patches
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 
 # A schedule is a sequence of rounds. Each round finds the outline anew, then makes one step per stage.
@@ -29,6 +30,7 @@ FOLLOWING: Schedule = ((COARSE, MEDIUM), (MEDIUM, FINE))
 CATCHING: Schedule = ((WIDE, COARSE), (COARSE, COARSE), (MEDIUM, FINE))
 
 
+P=dict(err=0.035,grain=8.0,tol=1.0,renew=0.08)
 class Sight(NamedTuple):
     """One camera's image of this frame."""
 
@@ -52,6 +54,7 @@ class Fit:
     sights: Sequence[Sight]
     others: Sequence[Other] = ()
     velocity: Array | None = None  # (N_STATE,), carries the pose to the time of each sight
+    textures: dict[int, Texture] | None = None  # by view
     layers: list[Layers] = field(default_factory=list)  # per sight, from the last round
     pulls: list[Array] = field(default_factory=list)  # per sight, from the last stage
     hessian: Array = field(default_factory=lambda: np.zeros((0, 0)))  # of the whole energy, at the last stage
@@ -65,13 +68,20 @@ class Fit:
             unknowns = N_STATE + (len(belief.mean) if belief else 0)
             for stage in stages:
                 posed, skin = self._posed(), self.body.skin
-                outlines = outlines or self._find_outlines(posed)
+                if outlines is None:
+                    outlines = self._find_outlines(posed)
+                    targets = [(sight.lead, match_patches(self.textures[sight.view], posed[sight.lead][1],
+                                                          sight.evidence, P['err'], P['grain']))
+                               for sight in self.sights if stages is schedule[-1] and self.textures and sight.view in self.textures]
                 hessian, gradient = np.zeros((unknowns, unknowns)), np.zeros(unknowns)
                 self.pulls = []
                 for sight, outline, layers in zip(self.sights, outlines, self.layers, strict=True):
                     frames, vertices = posed[sight.lead]
                     self.pulls.append(read_lines(outline, vertices, parts, sight.evidence, layers, self.slot, stage))
                     add_pulls(hessian, gradient, self.pulls[-1], frames, skin, basis)
+                for lead, matches in targets:
+                    frames, vertices = posed[lead]
+                    add_pulls(hessian, gradient, remaining(matches, vertices, P['tol']*stage.error), frames, skin, basis)
                 expectation.add_to(hessian, gradient, self.pose, self.body, *posed[0.0])
                 if belief:
                     belief.add_to(hessian, gradient, self.body)
@@ -83,6 +93,17 @@ class Fit:
         """Bring the layers up to date with the pose."""
         self._find_outlines(self._posed())
         return self
+
+    def remember_textures(self, seconds: float) -> None:
+        """Renew the patches from the images, which came so many seconds after the last."""
+        if self.textures is None:
+            return
+        parts, posed = body_parts(), self._posed()
+        for sight, layers in zip(self.sights, self.layers, strict=True):
+            if sight.view not in self.textures:
+                self.textures[sight.view] = Texture.blank(len(self._normals))
+            remember_patches(self.textures[sight.view], posed[sight.lead][1], self._normals, parts, sight.evidence,
+                             layers, self.slot, min(seconds / P['renew'], 1.0))
 
     def agreement(self, stride: int = 1) -> Array:
         """`measure_agreement` per sight, (sights, N_SEGMENTS, 4), as last drawn."""
@@ -100,7 +121,7 @@ class Fit:
 
     def _find_outlines(self, posed: dict[float, tuple[Frames, Array]]) -> list[Array]:
         parts, outlines = body_parts(), []
-        normals = vertex_normals(posed[0.0][1], parts.faces)
+        normals = self._normals = vertex_normals(posed[0.0][1], parts.faces)
         self.layers = []
         for _, evidence, lead in self.sights:
             vertices = posed[lead][1]

@@ -7,12 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.surface import Body
+from kde_tracker.body.contacts import Footing
+from kde_tracker.geometry.camera import CENTRE
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
+from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.inertia import Inertia
 from kde_tracker.tracking.limbs import LIMBS, WORTH_TRYING, search_limb
 from kde_tracker.tracking.verdict import Verdict, merit
@@ -22,15 +26,17 @@ SHAPE_INTERVAL = 0.09  # seconds between looks at the shape, once the first few 
 SHAPE_SHARE = 0.3  # of one frame's evidence on shape that counts, since neighbouring frames err alike
 POSTURE_TIME = 0.1  # seconds over which the resting posture pulls with its full weight
 HEALTHY = 0.6  # the `Verdict.health` from which a frame is learned from
+CONFIDENT = 0.7  # and from which it may join the motion prior
 UNSURE = 0.05  # seconds since the last fit from which the search is wide
 LIMB_PAUSES = (0.06, 0.8)  # seconds before a doubted limb is searched for again, at first and at most
 COLOUR_STRIDE = 7
+P=dict(gate=0.35,tex=0,plant=1.0,head=0.3)
 
 
 class Track:
-    def __init__(self, fit: Fit, time: float, shape: ShapeBelief | None, floor_weight: float, prior, settings) -> None:
+    def __init__(self, fit: Fit, time: float, shape: ShapeBelief | None, floor_weight: float, foresight: Foresight) -> None:
         self.slot, self.body, self.shape, self.fit = fit.slot, fit.body, shape, fit
-        self.floor_weight = floor_weight
+        self.floor_weight, self.foresight = floor_weight, foresight
         self.born = self.time = self.last_seen = time
         self.step = self.gap = 0.0  # seconds since the last frame, and since the last sight before this one
         self.inertia = Inertia.at_first_sight(fit.pose, np.linalg.inv(fit.hessian)[:N_STATE, :N_STATE])
@@ -38,16 +44,25 @@ class Track:
         self._shape_time, self._last_shape_look = 0.0, time
         self._limb_turns = np.full(len(LIMBS), time)  # when each limb may next be searched for
         self._limb_pauses = np.full(len(LIMBS), LIMB_PAUSES[0])
+        self._textures = fit.textures = {} if len(fit.sights) <= P['tex'] else None
+        self._joints = None
         self._rng = np.random.default_rng(0)
 
     @property
     def hidden(self) -> bool:
         return self.last_seen < self.time
 
+    @property
+    def confident(self) -> bool:
+        """Whether the last pose is sure enough to join the prior."""
+        return not self.hidden and self.verdict.health > CONFIDENT and bool(self.verdict.seen_segments.all())
+
     def predict(self, time: float) -> None:
         self.step = time - self.time
         self.gap = time - self.last_seen
-        self.inertia, self.time = self.inertia.predicted(self.step), time
+        self._joints = joint_centres(self.inertia.pose, self.body.proportions)
+        self.foresight.record(self.inertia, self.time, self.confident)
+        self.inertia, self.time = self.foresight.predict(self.inertia, time, self.step), time
 
     def vertices(self) -> Array:
         return self.body.vertices(self.inertia.pose)
@@ -79,17 +94,30 @@ class Track:
     def learn_colours(self, palettes: Palettes) -> None:
         if self.hidden:
             return
+        self.fit.remember_textures(self.step)
         stride, repeats = (1, 2) if self.time == self.born else (COLOUR_STRIDE, 1)
+        trusted = self.verdict.edges.sum(0) >= P['gate'] * self.verdict.lines.sum(0) * (1 if self.time > self.born else .5)
         for sight, layers, sharpness in zip(self.fit.sights, self.fit.layers, self.verdict.sharpness, strict=True):
             if sharpness > 0.15:
-                palettes.learn(sight.view, self.slot, sight.evidence, layers, stride, repeats)
+                palettes.learn(sight.view, self.slot, sight.evidence, layers, trusted, stride, repeats)
 
     def _fit(self, inertia: Inertia, sights: Sequence[Sight], others: Sequence[Other], shape: ShapeBelief | None
              ) -> tuple[Fit, Expectation]:
         expectation = Expectation(inertia.pose, np.linalg.inv(inertia.pose_covariance),
-                                  min(self.step / POSTURE_TIME, 1.0), self.floor_weight)
+                                  min(self.step / POSTURE_TIME, 1.0), self.floor_weight,
+                                  self.foresight.pull_at(inertia.pose))
+        if len(sights) == 1:
+            expectation.footing = Footing(self._joints, sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step, P['plant'])
+            if P['head']:
+                slope, stiffness = expectation.prior
+                forward, (vx, vy) = inertia.pose.rotation[:2, 0], inertia.velocity[:2]
+                angle = math.remainder(math.atan2(vy, vx) - math.atan2(forward[1], forward[0]), math.pi)
+                speed2 = (vx * vx + vy * vy) ** 2
+                weight = speed2 / (speed2 + 0.6**4) * P['head'] ** -2 / (1 + (angle / 0.6) ** 2) * self.step * 30 * (forward @ forward)
+                slope[5] += weight * angle
+                stiffness[5, 5] += weight
         schedule = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
-        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity)
+        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity, self._textures)
         return fit.run(schedule, expectation, shape), expectation
 
     def _find_lost_limb(self, crowded: bool, shape: ShapeBelief | None) -> Array | None:

@@ -10,6 +10,7 @@ from kde_tracker.body.surface import Body
 from kde_tracker.errors import CalibrationError, InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import in_world, upright_rotation
+from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.levelset import draw_contour
@@ -35,7 +36,7 @@ class Tracker:
     """
 
     def __init__(self, cameras: Sequence[Camera] | Mapping[str, Camera],
-                 backgrounds: Mapping[str, Image | None] | None = None, *, prior=None,
+                 backgrounds: Mapping[str, Image | None] | None = None, *, prior: MotionPrior | None = None,
                  body: Body | None = None, settings: TrackerSettings | None = None, voting: bool = True) -> None:
         cameras = list(cameras.values() if isinstance(cameras, Mapping) else cameras)
         _check_rig(cameras)
@@ -43,7 +44,7 @@ class Tracker:
         upright = upright_rotation(cameras) if cameras[0].placed else np.eye(3)
         self._upright_to_world = upright.T.copy()
         has_floor = cameras[0].placed and np.array_equal(upright, np.eye(3))
-        self.prior = prior
+        self.prior = MotionPrior.default() if prior is None else prior.copy()  # it grows while tracking
         self._crowd = Crowd(len(cameras), settings, self.prior, body, has_floor)
         first_look = FirstLook(settings.descriptor_weights)
         self._views = {camera.name: View(in_world(camera, upright), (backgrounds or {}).get(camera.name), index,

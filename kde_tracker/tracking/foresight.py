@@ -1,0 +1,52 @@
+"""The motion prior's part in a track: it steers the prediction, and it is a term of the fit."""
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.body.pose import Pose
+from kde_tracker.body.pulls import step_between
+from kde_tracker.body.skeleton import N_STATE
+from kde_tracker.motion.forecast import Forecast, MotionHistory
+from kde_tracker.motion.prior import MotionPrior
+from kde_tracker.settings import TrackerSettings
+from kde_tracker.tracking.inertia import Inertia
+
+STEERING_TIME = 0.03  # seconds in which the prior's velocity takes over from inertia, on familiar motion
+PULL_TIME = 0.1  # seconds over which the prior's density counts once, since neighbouring frames repeat it
+UNFAMILIAR = 0.15  # the trust that is left on motion unlike any in the prior
+P = dict(root=1.0)
+
+
+class Foresight:
+    def __init__(self, prior: MotionPrior, settings: TrackerSettings) -> None:
+        self._history, self._settings = MotionHistory(prior), settings
+        self._forecast: Forecast | None = None
+        self.familiarity = 0.0
+
+    def predict(self, inertia: Inertia, time: float, seconds: float) -> Inertia:
+        """The belief at `time`, which is `seconds` after that of `inertia`."""
+        if not self._settings.prior_weight:
+            return inertia.predicted(seconds)
+        self._forecast = self._history.forecast(time)
+        self.familiarity = self._forecast.familiarity
+        self._last, self._seconds = inertia.pose, seconds
+        self._trust = self._settings.prior_weight * (UNFAMILIAR + (1 - UNFAMILIAR) * self.familiarity)
+        return inertia.predicted(seconds, step_between(inertia.pose, self._forecast.pose) / seconds,
+                                 1 - np.exp(-self._trust * seconds / STEERING_TIME))
+
+    def pull_at(self, pose: Pose) -> tuple[Array, Array]:
+        """The gradient of the weighted log prior in steps from `pose`, and the Hessian of its negative."""
+        if self._forecast is None:
+            return np.zeros(N_STATE), np.zeros((N_STATE, N_STATE))
+        rotation = self._last.rotation  # the prior has the root's step in the last pose's pelvis frame
+        point = np.concatenate([(step_between(self._last, pose)[:6].reshape(2, 3) @ rotation).ravel(), pose.angles])
+        gradient, hessian = self._forecast.mixture.linearise(point)
+        weight = self._trust * min(self._seconds / PULL_TIME, 1.0)
+        gradient[:6] = 0
+        hessian[:6] = hessian[:, :6] = 0
+        return weight * gradient, weight * hessian
+
+    def record(self, inertia: Inertia, time: float, confident: bool) -> None:
+        if self._settings.prior_weight:
+            self._history.append(time, inertia.pose, np.sqrt(inertia.pose_covariance.diagonal()[6:]),
+                                 confident and self._settings.grow_prior)
