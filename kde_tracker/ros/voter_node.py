@@ -19,7 +19,6 @@ from kde_tracker.ros.settings import RigSettings, VoterNodeSettings
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.tracking.proposals import Proposer
 from kde_tracker.voting.body import BodyVoter
-from kde_tracker.voting.voter import PatchVoter
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +34,7 @@ class VoterNode(Shell):
                                for name in self._rig.names}
         # The images' inbox is read only when a vote is due. In between, DDS keeps just the newest of each camera.
         self._control = Inbox(self)
+        self._own_voter: Any = None
         self._proposers: dict[Camera, Proposer] = {}
         self._idle_until = self._voted = 0.0
         self._votes = self._restarts = 0
@@ -42,8 +42,10 @@ class VoterNode(Shell):
         self._fault = ""
 
     def prepare(self) -> None:
-        self._own_voter = PatchVoter.load(self._settings.voter) if self._settings.voter else None
-        if self._own_voter:
+        if self._settings.voter:
+            from kde_tracker.voting.voter import PatchVoter
+
+            self._own_voter = PatchVoter.load(self._settings.voter)
             self._own_voter.warm_up()
         else:
             logger.info("compiling; the first run after installing takes up to a minute")

@@ -1,0 +1,185 @@
+"""The nodes as separate processes: the share of frames answered, latency, and a soak test. Needs rclpy and Linux.
+
+    python -m benchmarks.nodes                # playback and latency
+    python -m benchmarks.nodes --soak 30      # memory and latency over 30 minutes of looping input
+"""
+
+import argparse
+import itertools
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from kde_tracker.io.image_messages import seconds_of
+from kde_tracker.io.sources import source_of
+from kde_tracker.ros.local import NodeProcess, private_environment
+from kde_tracker.ros.process import prepare_for_images
+
+SETTLING = 2.0  # seconds after the track starts, in which the person is measured; reported separately
+
+
+class Bench:
+    """A tracker and a voter on one case, and the arrival time of each joint state by its stamp in microseconds."""
+
+    def __init__(self, running: ExitStack, case: Path, cameras: list[str]) -> None:
+        import rclpy
+        from sensor_msgs.msg import JointState
+
+        from kde_tracker.ros.inbox import Inbox
+
+        self.case, self._running = case, running
+        self.node = rclpy.create_node("benchmark", namespace="/bench")
+        running.callback(self.node.destroy_node)
+        self.inbox, self.arrivals = Inbox(self.node), {}
+        self.inbox.subscribe(JointState, "joint_states", 100,
+                             lambda state: self.arrivals.setdefault(key_of(state), time.time()))
+        self.nodes = {node: self.start(node, "/bench", cameras=cameras, backgrounds=case / "backgrounds")
+                      for node in ("kde_tracker", "pose_voter")}
+        while self.node.count_subscribers(f"{cameras[-1]}/image_raw") < 2:
+            self.listen(0.1)
+
+    def start(self, node: str, namespace: str, **parameters: object) -> NodeProcess:
+        return self._running.enter_context(NodeProcess(
+            node, namespace, {"calibration": self.case / "calibration.toml", **parameters},
+            ["--log-level", "warn"], stdout=subprocess.DEVNULL))
+
+    def start_cameras(self, cameras: list[str], loop: bool) -> dict[str, NodeProcess]:
+        return {name: self.start("camera", f"/bench/{name}", source=self.case / "videos" / f"{name}.mp4", loop=loop)
+                for name in cameras}
+
+    def listen(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.inbox.receive(left)
+        if any(node.poll() is not None for node in self.nodes.values()):
+            raise SystemExit("a node has stopped")
+
+
+@contextmanager
+def bench_on(case: Path, cameras: list[str]) -> Iterator[Bench]:
+    with ExitStack() as running:
+        yield Bench(running, case, cameras)
+
+
+def key_of(message) -> int:
+    return round(seconds_of(message.header.stamp) * 1e6)
+
+
+def summary(sent: dict[int, float], arrivals: dict[int, float]) -> str:
+    """Of the frames sent since the first that was answered: the share answered, and the latencies."""
+    first = min(arrivals.keys() & sent.keys(), default=None)
+    if first is None:
+        return "no frame was answered"
+    due = [stamp for stamp in sent if stamp >= first]
+    delays = [1e3 * (arrivals[stamp] - sent[stamp]) for stamp in due if stamp in arrivals]
+    median, high, top = np.percentile(delays, [50, 95, 99])
+    return (f"{len(delays)} of {len(due)} frames ({len(delays) / len(due):.1%}); latency {median:.1f} ms median, "
+            f"{high:.1f} at 95%, {top:.1f} at 99%")
+
+
+def playback(case: Path, cameras: list[str]) -> None:
+    """Camera nodes decode the case once, in real time. Latency counts from the image's stamp."""
+    from builtin_interfaces.msg import Time
+
+    from kde_tracker.ros.node import LATCHED
+
+    source, starts = source_of(case / "videos" / f"{cameras[0]}.mp4"), []
+    offsets = [seconds for seconds, _ in source.frames()]
+    with bench_on(case, cameras) as bench:
+        bench.inbox.subscribe(Time, "playback_start", LATCHED, lambda stamp: starts.append(seconds_of(stamp)))
+        players = bench.start_cameras(cameras, loop=False)
+        while any(player.poll() is None for player in players.values()):
+            bench.listen(0.1)
+    stamps = [min(starts) + offset for offset in offsets]
+    sent = {round(stamp * 1e3): stamp for stamp in stamps}
+    arrivals = {min(sent, key=lambda key: abs(key - stamp / 1e3)): when for stamp, when in bench.arrivals.items()}
+    print(f"playback of {case.name}, {len(cameras)} camera nodes at {source.fps:g} fps, {len(sent)} frames: "
+          f"{summary(sent, arrivals)}", flush=True)
+
+
+def latency(case: Path, cameras: list[str], fps: float, seconds: float) -> None:
+    """This process publishes decoded frames, forward and back. Latency counts from before a set's first `publish`."""
+    from sensor_msgs.msg import Image
+    from std_msgs.msg import Header
+
+    from kde_tracker.ros.messages import image_message, stamp_of
+
+    sources = [source_of(case / "videos" / f"{name}.mp4") for name in cameras]
+    step = max(round(sources[0].fps / fps), 1)
+    sets = list(zip(*([image_message(Header(), image) for _, image in itertools.islice(source.frames(), 0, 240, step)]
+                      for source in sources), strict=False))
+    with bench_on(case, cameras) as bench:
+        publishers = [bench.node.create_publisher(Image, f"{name}/image_raw", 4) for name in cameras]
+        bench.listen(1.0)
+        sent, start = {}, time.time()
+        for frame, messages in zip(range(round(seconds * fps)), itertools.cycle(sets + sets[-2:0:-1])):
+            bench.listen(start + frame / fps - time.time())
+            for message in messages:
+                message.header.stamp = stamp_of(start + frame / fps)
+            sent[key_of(messages[0])] = time.time()
+            for publisher, message in zip(publishers, messages, strict=True):
+                publisher.publish(message)
+        bench.listen(0.5)
+    settled = min(bench.arrivals, default=0) + SETTLING * 1e6
+    print(f"{len(cameras)} x {sets[0][0].width}x{sets[0][0].height} at {fps:g} fps: {summary(sent, bench.arrivals)}\n"
+          f"  after the track's first {SETTLING:g} s: "
+          f"{summary({key: when for key, when in sent.items() if key > settled}, bench.arrivals)}", flush=True)
+
+
+def soak(case: Path, cameras: list[str], minutes: float, reports: int = 10) -> None:
+    """Camera nodes loop the case, so the track is lost and found at each lap. Latency counts from the stamp."""
+    with bench_on(case, cameras) as bench:
+        nodes = bench.nodes | bench.start_cameras(cameras, loop=True)
+        while not bench.arrivals:
+            bench.listen(0.1)
+        print("minute  states/s  median_ms  p95_ms  " + "  ".join(f"{name}_MB" for name in nodes))
+        period = 60 * minutes / reports
+        for report in range(1, reports + 1):
+            bench.arrivals.clear()
+            bench.listen(period)
+            delays = [1e3 * when - stamp / 1e3 for stamp, when in bench.arrivals.items()]
+            median, high = np.percentile(delays or [np.nan], [50, 95])
+            print(f"{report * period / 60:6.1f}  {len(delays) / period:8.1f}  {median:9.1f}  {high:6.1f}  " + "  ".join(
+                f"{private_megabytes(node.pid):{len(name) + 3}.0f}" for name, node in nodes.items()), flush=True)
+
+
+def private_megabytes(pid: int) -> float:
+    """Resident memory less files and shared memory: what a leak would add to."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--shared", type=Path, default=Path("../shared"), help="The folder that holds data/.")
+    parser.add_argument("--case", default="rendered/walk", help="For playback and the soak; relative to data/.")
+    parser.add_argument("--latency-case", default="rendered/exercise", help="For latency; relative to data/.")
+    parser.add_argument("--seconds", type=float, default=20.0, help="Length of each latency run.")
+    parser.add_argument("--soak", type=float, metavar="MINUTES", help="Run only the soak test, for this long.")
+    arguments = parser.parse_args()
+    case, latency_case = (arguments.shared / "data" / name for name in (arguments.case, arguments.latency_case))
+    if not (case / "videos").is_dir():
+        parser.error(f"there is no case at {case}")
+    cameras = sorted(video.stem for video in (case / "videos").glob("*.mp4"))
+    with tempfile.TemporaryDirectory() as logs:
+        import rclpy
+
+        os.environ.update(private_environment(Path(logs)))
+        prepare_for_images()
+        rclpy.init(args=[])
+        if arguments.soak:
+            soak(case, cameras, arguments.soak)
+        else:
+            playback(case, cameras)
+            latency(latency_case, cameras[:1], 60, arguments.seconds)
+            latency(latency_case, cameras, 30, arguments.seconds)
+        rclpy.try_shutdown()
+
+
+if __name__ == "__main__":
+    main()
