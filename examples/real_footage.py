@@ -24,7 +24,7 @@ from kde_tracker.io.sources import source_of
 PACKAGE, VERSION = "pose2sim", "0.10.49"
 CLIP = "Pose2Sim/Demo_SinglePerson"
 CAMERAS = ("cam01", "cam02", "cam03", "cam04")
-GIF_WIDTH, GIF_FPS = 720, 12
+GIF_WIDTH, GIF_FPS = 900, 12
 
 
 def fetch_clip(folder: Path) -> None:

@@ -64,10 +64,10 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
     if smooth and footage.live:
         raise InputError("--smooth needs later frames, which a live source cannot give; record it first")
     rig = None if calibration is None else read_calibration(calibration)
+    cameras = cameras_for(footage, rig)
     pictures = find_backgrounds(backgrounds, footage.sources).values() if backgrounds else ()
     given = [calibration, prior, body, *pictures]
     _check_files(Path(out), overlay, [save_prior, save_body], [*footage.files, *filter(None, given)], rig or {})
-    cameras = cameras_for(footage, rig)
     known_body = None if body is None else Body.load(body)
     trackers: list[Tracker] = []
 

@@ -5,7 +5,9 @@ import importlib
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import Timer
 from typing import NoReturn
 
 from kde_tracker.errors import KdeTrackerError
@@ -39,25 +41,58 @@ def build_parser(modules: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit status."""
+    with _messages_on_stderr() as log:
+        try:
+            with _stopping_on_signals():
+                return _run(list(sys.argv[1:] if argv is None else argv))
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        except KdeTrackerError as error:
+            log.error("%s", error)
+        except OSError as error:
+            log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+    return FAILED
+
+
+@contextmanager
+def _messages_on_stderr() -> Iterator[logging.Logger]:
     log = logging.getLogger("kde_tracker")
     handler, level = logging.StreamHandler(), log.level
     handler.setFormatter(_Formatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that files are closed properly
     try:
-        return _run(list(sys.argv[1:] if argv is None else argv))
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except KdeTrackerError as error:
-        log.error("%s", error)
-    except OSError as error:
-        log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+        yield log
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
         log.removeHandler(handler)
         log.setLevel(level)
-    return FAILED
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Make SIGTERM act as Ctrl-C, so that files are closed, and keep Ctrl-C from being lost while numba compiles.
+
+    The compiler calls back into Python, where an exception can only be dropped. The signal is then sent again.
+    """
+    def resend(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            resent.append(Timer(0.01, signal.raise_signal, [signal.SIGTERM]))
+            resent[-1].start()
+        else:
+            on_unraisable(dropped)
+
+    resent: list[Timer] = []
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_unraisable, sys.unraisablehook = sys.unraisablehook, resend
+    try:
+        yield
+    finally:
+        try:
+            for timer in resent:  # its signal then takes the place of an error from the broken-off compiler
+                timer.join()
+        finally:
+            signal.signal(signal.SIGTERM, on_terminate)
+            sys.unraisablehook = on_unraisable
 
 
 def _run(words: list[str]) -> int:

@@ -38,9 +38,9 @@ def settings_from(arguments: argparse.Namespace, settings: type[Group]) -> Group
     return settings(**{name: value for name, value in given.items() if value is not None})
 
 
-def add_footage(parser: argparse.ArgumentParser) -> None:
+def add_footage(parser: argparse.ArgumentParser, required: bool = True) -> None:
     """Give `parser` INPUT... and the options that say how to read it."""
-    parser.add_argument("inputs", nargs="+", metavar="INPUT",
+    parser.add_argument("inputs", nargs="+" if required else "*", metavar="INPUT",
                         help="Video files, a folder of them, folders of images, a bag, a device number or a stream "
                              "URL. A file's stem is its camera's name; NAME=INPUT gives another.")
     group = parser.add_argument_group("footage")

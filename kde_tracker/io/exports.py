@@ -65,7 +65,8 @@ def write_trc(path: Path, track: Track) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines("\t".join(map(str, line)) + "\n" for line in header)
         for i, row in enumerate(markers):
-            values = "\t" * len(row) if in_gap[i] else cells % tuple(row.tolist())
+            # OpenSim drops a row's last cell if it is empty, so a gap has one more.
+            values = "\t" * (len(row) + 1) if in_gap[i] else cells % tuple(row.tolist())
             file.write(f"{first + i}\t{start + i / track.fps:.6f}{values}\n")
 
 

@@ -142,6 +142,9 @@ def _sources_in_folder(folder: Path, fps: float) -> dict[str, Source]:
         _add(sources, path.stem, Video(path))
     if not sources:
         for path in list_folder(folder):
+            if path.is_dir() and (is_bag(path) or list_folder(path, VIDEO_SUFFIXES)):
+                raise InputError(f"{folder} holds no videos itself; give the folder that does, or the bag, such as "
+                                 f"{folder / 'videos' if (folder / 'videos').is_dir() else path}")
             if path.is_dir() and list_folder(path, IMAGE_SUFFIXES):
                 _add(sources, path.name, ImageFolder(path, fps))
     if not sources and list_folder(folder, IMAGE_SUFFIXES):

@@ -1,7 +1,6 @@
 """Reading video files and network streams, with the FFmpeg libraries that PyAV carries."""
 
 import logging
-import os
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -76,7 +75,7 @@ class Video(Source):
                 container = av.open(str(self._place), "r", timeout=(2 * STALL_SECONDS, STALL_SECONDS),
                                     options={"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"})
             else:  # a file that is really a playlist must not reach the network
-                container = av.open(f"file:{os.fspath(self._place)}", "r", metadata_errors="replace",
+                container = av.open(str(Path(self._place).absolute()), "r", metadata_errors="replace",
                                     options={"protocol_whitelist": "file"})
         except av.FFmpegError as error:
             remedy = ("check the address, the login and that the camera is on" if self.live else
@@ -94,8 +93,9 @@ class Video(Source):
                 self.fps = float(stream.average_rate)
             self._duration = (float(stream.duration * stream.time_base) if stream.duration and stream.time_base else
                               (container.duration or 0) / av.time_base)
-            self.count = stream.frames or round(self._duration * self.fps) or None
-            self.counted = stream.frames > 0
+            # A video trimmed without re-encoding also counts frames that it does not show.
+            self.count = min(filter(None, [stream.frames, round(self._duration * self.fps)]), default=None)
+            self.counted = self.count == stream.frames
             self.lossless = stream.codec_context.name in ("ffv1", "png", "rawvideo")
             yield container
 
@@ -125,7 +125,9 @@ class Video(Source):
             raise InputError(f"{self.label} broke off at {seconds + period:.2f} s ({_reason(error)})") from None
         if seconds < 0:
             raise InputError(f"no frame of {self.label} can be decoded; check that it was copied whole")
-        if packets < stream.frames and seconds + 2.5 * period < self._duration:
+        uncounted_and_short = not stream.frames and len(container.streams) == 1 and (
+            (origin or 0) + seconds + 1 < self._duration)  # with sound, the duration may be the sound's
+        if uncounted_and_short or (packets < stream.frames and seconds + 2.5 * period < self._duration):
             raise InputError(f"{self.label} is cut short: it ends at {seconds + period:.2f} s of "
                              f"{self._duration:.2f} s; copy it again")
         if damaged:

@@ -21,7 +21,8 @@ class VideoWriter:
 
     def __init__(self, path: str | Path, fps: float, quality: int = 23) -> None:
         self._fps, self._quality = fps, quality
-        self._container = av.open(f"file:{path}", "w", format=video_format(path), options={"movflags": "faststart"})
+        self._container = av.open(str(Path(path).absolute()), "w", format=video_format(path),
+                                  options={"movflags": "faststart"})
         self._stream: VideoStream | None = None
         self._start: float | None = None
         self._frames, self._ticks = 0, -1

@@ -41,7 +41,8 @@ def plot_angles(track: Track, angles: Sequence[str] = ()) -> Figure:
     columns = 1 if len(panels) < 4 else 2 if len(panels) < 11 else 3
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(4 + 4 * columns, 0.8 + 2.2 * rows), layout="constrained")
-    figure.suptitle(f"Person {track.id}. Bands: ±{DEVIATIONS} standard deviations. Dotted: inferred, not seen.")
+    figure.suptitle(f"Person {track.id}. Bands: ±{DEVIATIONS} standard deviations. Dotted: inferred, not seen.",
+                    x=0.01, horizontalalignment="left")
     for i, (title, names) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, i + 1, sharex=figure.axes[0] if i else None)
         for name in names:
@@ -50,8 +51,9 @@ def plot_angles(track: Track, angles: Sequence[str] = ()) -> Figure:
         axes.set_title(title + meaning, fontsize=10, loc="left")
         axes.set(ylabel="degrees", xlabel="time (s)" if i >= len(panels) - columns else "", xmargin=0)
         axes.grid(alpha=0.3)
-        if title != names[0]:
-            axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncol=2, frameon=False, fontsize=9, borderpad=0)
+    sides = {line.get_label(): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]}
+    if sides:
+        figure.legend(sides.values(), sides, loc="upper right", ncol=2, frameon=False, borderaxespad=0)
     return figure
 
 

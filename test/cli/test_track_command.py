@@ -1,5 +1,6 @@
 """`kde-tracker track` with the real tracker, on a generated scene."""
 
+import ctypes
 import os
 import resource
 import shutil
@@ -156,6 +157,15 @@ def test_an_interrupted_run_keeps_its_rows_and_the_earlier_result(case, monkeypa
     assert track(f"videos {RIG} --overlay seen.mp4 --out a.csv") == 130
     assert (case / "a.csv").read_text() == "earlier" and "a.partial.csv" in capsys.readouterr().err
     assert read_result("a.partial.csv")[0].frames[-1] == 24 and len(list(open_source("seen.mp4"))) == 25
+
+
+def test_an_interrupt_that_lands_in_a_callback_from_the_compiler_is_not_lost(case, monkeypatch, capsys):
+    def compile_slowly():
+        ctypes.CFUNCTYPE(None)(lambda: signal.default_int_handler(signal.SIGINT, None))()
+        raise RuntimeError("no compiled object yet")
+
+    on_frame(monkeypatch, 0, compile_slowly)
+    assert track(f"videos {RIG} --out a.csv") == 130 and "Traceback" not in capsys.readouterr().err
 
 
 def test_a_full_disk_leaves_a_readable_result(case, monkeypatch, capsys):

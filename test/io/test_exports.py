@@ -67,9 +67,11 @@ def test_trc_is_y_up_and_leaves_gaps_empty(tmp_path, result, people):
     assert (table["DataRate"], table["Units"], table["Markers"]) == (30, "m", list(JOINT_NAMES))
     x, y, z = np.array([table[frame + 1][1] for frame in FRAMES]).transpose(2, 0, 1)
     assert worst_mm(np.stack([x, -z, y], axis=2), people[0]) < 1
-    cells = np.genfromtxt(tmp_path / "take.trc", delimiter="\t", skip_header=6)
+    cells = np.genfromtxt(tmp_path / "take.trc", delimiter="\t", skip_header=6, usecols=range(62))
     np.testing.assert_allclose(cells[:, 1], np.arange(3, 90) / 30, atol=1e-5)
     assert list(np.flatnonzero(np.isfinite(cells[:, 2:]).any(axis=1))) == list(ROWS)
+    rows = (tmp_path / "take.trc").read_text().splitlines()[6:]
+    assert {len(row.removesuffix("\t").split("\t")) for row in rows} == {62}  # as OpenSim counts the cells
 
 
 def test_the_bag_poses_its_own_urdf(tmp_path, result, people):

@@ -59,13 +59,14 @@ def test_a_written_video_is_plain_h264_and_keeps_its_colours(tmp_path):
     assert cv2.absdiff(image[:45, :63], picture).max() <= 4
 
 
-def test_a_cut_video_gives_its_frames_and_then_says_so(tmp_path):
-    path = write_video(tmp_path / "a.mp4", 60)
-    path.write_bytes(path.read_bytes()[:-600])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_cut_video_gives_its_frames_and_then_says_so(tmp_path, name):
+    path = write_video(tmp_path / name, 120)
+    path.write_bytes(path.read_bytes()[:path.stat().st_size // 2])
     numbers = []
-    with pytest.raises(InputError, match=r"a\.mp4 is cut short: it ends at \d\.\d\d s of 2\.00 s"):
+    with pytest.raises(InputError, match=r"is cut short: it ends at \d\.\d\d s of 4\.00 s"):
         numbers.extend(number_of(image) for _, image in open_source(path))
-    assert 10 < len(numbers) < 60 and numbers[:10] == list(range(10))
+    assert 10 < len(numbers) < 120 and numbers[:10] == list(range(10))
 
 
 @pytest.mark.parametrize("count", [3, 40, 250])
@@ -100,6 +101,8 @@ def test_cameras_are_named_after_files_and_folders(tmp_path):
     assert list(find_sources([f"{tmp_path}/images/b/", f"front={left}", "side=0"])) == ["b", "front", "side"]
     with pytest.raises(InputError, match="would both be camera 'left'"):
         find_sources([left, tmp_path / "videos"])
+    with pytest.raises(InputError, match=r"holds no videos itself.*videos$"):
+        find_sources([tmp_path])
     with pytest.raises(InputError, match="name one of left, right"):
         open_source(tmp_path / "videos")
 
