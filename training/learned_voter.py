@@ -16,26 +16,27 @@ import numpy as np
 
 from kde_tracker.archive import MODELS, save_archive
 from kde_tracker.arrays import Array
-from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_JOINTS, N_JOINTS
+from kde_tracker.body.skeleton import JOINT_NAMES, N_JOINTS
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.voting import learned_readout as layout
-from kde_tracker.voting.database import PatchDatabase
 from kde_tracker.voting.figures import figure_of
 from kde_tracker.voting.learned import FORMAT_VERSION, KIND
 from kde_tracker.voting.learned_features import DEFAULT_WEIGHTS, PATCH, PatchFeatures
+from kde_tracker.voting.learned_poses import LIMBS, ON_LEFT, WAY_UNIT
 from kde_tracker.voting.learned_readout import CELLS, SIZE_UNIT, Perceptron, Reading, Readout, grid_places, with_places
-from kde_tracker.voting.mappings import PoseMapping
-from kde_tracker.voting.patches import Patches
-from kde_tracker.voting.projection import learn_projection
 from training.people_features import LAYERS, described_examples
 from training.perceptron import fit
 
 EXAMPLES = 3900
 COMPONENTS = 512  # of the pretrained features
-CODE_LENGTH = 32
-DATABASE_PATCHES = 130_000
-MAPPING = PoseMapping("image", floor=0.8, growth=0.12)
+EPOCHS, NOISE = 10, 0.8  # of the second network
 LEFT, RIGHT = ([JOINT_NAMES.index(side + joint) for joint in ("hip", "shoulder")] for side in ("left_", "right_"))
+# Two joints, a radius in metres, and the part: -1 for the trunk, else twice the kind of limb plus its side.
+CAPSULES = [*((*map(JOINT_NAMES.index, names), radius, -1) for *names, radius in (
+    ("pelvis", "chest", 0.14), ("chest", "neck", 0.13), ("neck", "head", 0.1))),
+    *((*LIMBS[kind, side, bone:bone + 2], radius, 2 * kind + side) for side in range(2)
+      for kind, radii in enumerate(((0.055, 0.045, 0.055), (0.085, 0.06, 0.055))) for bone, radius in enumerate(radii))]
+CAPSULE_METRES = 3.85  # their lengths, added up
 
 
 class Sample(NamedTuple):
@@ -94,24 +95,33 @@ def finder_rows(sample: Sample, rng: np.random.Generator) -> tuple[Array, ...]:
     return tuple(part[kept].astype(np.float16) for part in (with_places(sample.features), targets, weights))
 
 
-def describer_rows(sample: Sample, finder: Perceptron) -> tuple[Array, ...]:
-    """Inputs, targets, weights and places of the patches on a close-up's person.
+def _parts(figure: Array, places: Array) -> Array:
+    """What each of `places` shows, judged by capsules around the bones: twice the kind of limb plus its side, or -1."""
+    starts, ends, radii, parts = (np.array(column) for column in zip(*CAPSULES, strict=True))
+    metre = np.linalg.norm(figure[starts] - figure[ends], axis=1).sum() / CAPSULE_METRES
+    axes, offsets = figure[ends] - figure[starts], places[:, None] - figure[starts, :2]
+    along = ((offsets * axes[:, :2]).sum(2) / ((axes[:, :2] ** 2).sum(1) + 1e-9)).clip(0, 1)
+    outside = np.linalg.norm(offsets - along[..., None] * axes[:, :2], axis=2) - radii * metre
+    front = figure[starts, 2] + along * axes[:, 2] - 0.6 * radii * metre
+    return parts[(front + outside + 30 * np.maximum(outside - 0.01 * metre, 0)).argmin(1)]
 
-    The targets are the way to each joint, which counts more the nearer it is, and the nearness of each kind of joint
-    whichever its side, so that a patch whose side is unclear still knows what it shows.
-    """
+
+def voter_rows(sample: Sample, finder: Perceptron) -> tuple[Array, ...]:
+    """Inputs, targets and weights of the patches on a close-up's person. A joint counts more the nearer it is."""
     features = sample.features.astype(np.float32)
     inputs = with_places(features)
     reading = Reading(features, finder(np.concatenate(inputs)).reshape(*inputs.shape[:2], -1))
     on = _cover(sample.labels == 0) > 0.15
     places = grid_places(*on.shape)[on]
-    ways = sample.figures[0] - np.pad(places, ((0, 0), (0, 1)))[:, None]
-    distances = np.linalg.norm(ways[..., :2], axis=2)
-    nearness = np.exp(-0.5 * (np.minimum(distances, distances[:, MIRROR_JOINTS])[:, :12] / 0.12) ** 2)
-    trust = np.repeat(0.3 + 1.2 / (1 + (distances / 0.2) ** 2), 3, axis=1)
-    return (*(part.astype(np.float16) for part in (
-        reading.in_context()[on], np.hstack([3 * ways.reshape(len(ways), -1), nearness]),
-        np.hstack([trust, np.full(nearness.shape, 1.5)]))), places)
+    ways = (sample.figures[0] - np.pad(places, ((0, 0), (0, 1)))[:, None]) * SIZE_UNIT / WAY_UNIT
+    trust = np.broadcast_to(0.1 + 1 / (1 + (ways[..., :2] ** 2).sum(2, keepdims=True)), ways.shape)
+    parts = _parts(sample.figures[0], places)
+    on_limb, own = parts[:, None] // 2 == (0, 1), (np.arange(len(parts))[:, None, None], LIMBS.swapaxes(0, 1)[parts % 2])
+    targets = [on_limb, parts % 2 == 0, ways[own], ways]
+    weights = [np.full(on_limb.shape, 4), 6 * (parts >= 0), (1 + 2 * trust[own]) * on_limb[..., None, None], trust]
+    return (reading.in_context()[on].astype(np.float16), *(
+        np.hstack([block.reshape(len(parts), -1) for block in blocks]).astype(np.float16)
+        for blocks in (targets, weights)))
 
 
 def _stacked(parts: Sequence[tuple[Array, ...]]) -> list[Array]:
@@ -128,25 +138,15 @@ def train_finder(samples: Sequence[Sample]) -> Perceptron:
     return fit(inputs, targets, weights, (384, 256), 5, _noise(inputs, 0.5), logits=layout.CENTRAL + 1)
 
 
-def train_voter(samples: Sequence[Sample], finder: Perceptron) -> tuple[Perceptron, PatchDatabase]:
-    close_ups = [sample for sample in samples if sample.close_up and (sample.labels == 0).mean() > 0.05]
-    parts = [describer_rows(sample, finder) for sample in close_ups]
-    inputs, targets, weights, places = _stacked(parts)
-    describer = fit(inputs, targets, weights, (512, 384), 12, _noise(inputs, 0.8))
-    rows = np.sort(np.random.default_rng(0).permutation(len(inputs))[:DATABASE_PATCHES])
-    descriptors = describer(inputs[rows].astype(np.float32))
-    examples = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])[rows]
-    # The database measures in patches, so that the places are halves of whole numbers and pack well.
-    patches = Patches(np.rint(2 * SIZE_UNIT * places[rows]) / 2, np.ones(len(rows)))
-    poses = SIZE_UNIT * np.array([sample.figures[0] for sample in close_ups])
-    return describer, PatchDatabase.build(descriptors, patches, examples, poses.astype(np.float16), MAPPING,
-                                          learn_projection(descriptors, CODE_LENGTH))
+def train_voter(samples: Sequence[Sample], finder: Perceptron) -> Perceptron:
+    inputs, targets, weights = _stacked([voter_rows(sample, finder) for sample in samples
+                                         if sample.close_up and (sample.labels == 0).mean() > 0.05])
+    return fit(inputs, targets, weights, (384, 256), EPOCHS, _noise(inputs, NOISE), logits=ON_LEFT + 1)
 
 
-def save(path: Path, readout: Readout, database: PatchDatabase) -> None:
+def save(path: Path, readout: Readout) -> None:
     save_archive(path, KIND, FORMAT_VERSION, {
-        "layers": LAYERS, "fingerprint": PatchFeatures(DEFAULT_WEIGHTS, LAYERS).fingerprint, **readout.arrays(),
-        **database.arrays("database_")})
+        "layers": LAYERS, "fingerprint": PatchFeatures(DEFAULT_WEIGHTS, LAYERS).fingerprint, **readout.arrays()})
 
 
 def main() -> None:
@@ -159,8 +159,7 @@ def main() -> None:
     reduction = learn_reduction(paths)
     samples = [load_sample(path, reduction) for path in paths]
     finder = train_finder(samples)
-    describer, database = train_voter(samples, finder)
-    save(MODELS / "learned_voter.npz", Readout(reduction, finder, describer), database)
+    save(MODELS / "learned_voter.npz", Readout(reduction, finder, train_voter(samples, finder)))
 
 
 if __name__ == "__main__":

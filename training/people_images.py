@@ -13,6 +13,7 @@ import numpy as np
 from kde_tracker.arrays import Array, Image
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pose import Motion
+from kde_tracker.body.skeleton import LOWER_LIMITS, UPPER_LIMITS
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.motion.generate import random_motion
 from kde_tracker.render.scene_costume import SKIN_TONES, Look, random_colour
@@ -29,6 +30,7 @@ from training.makehuman import MakeHuman
 BODIES, ROOMS, MOTIONS = 90, 24, 900
 # scikit-image's photographs that are CC0 or in the public domain and show nobody.
 PHOTOGRAPHS = ("brick.png", "grass.png", "gravel.png", "coffee.png", "chelsea.png", "rocket.jpg")
+FIRST_BOLD = 1600  # from this seed on, most examples have twisted poses and tilted cameras
 CANVAS = (6000, 6000)  # pixels of the imagined image that close-ups are cut from
 
 
@@ -111,12 +113,14 @@ class Studio:
         return Room.random(rng, (rng.uniform(3.5, 6), rng.uniform(3.5, 6), rng.uniform(3, 4.5)), 16,
                            random_colour(rng) if number % 2 else None, random_colour(rng) if number % 3 == 0 else None)
 
-    def _person(self, rng: np.random.Generator, at: Array, lighting: Lighting) -> tuple[Mesh, Array]:
+    def _person(self, rng: np.random.Generator, at: Array, lighting: Lighting, bold: bool) -> tuple[Mesh, Array]:
         body = self._body(int(rng.integers(BODIES)))
         motion = placed(_motion(int(rng.integers(MOTIONS))), yaw=rng.uniform(0, 2 * np.pi))
         pose = motion.pose(rng.integers(len(motion)))
         pose = pose._replace(position=np.array([*at, pose.position[2] * leg_scale(body)]),
                              angles=pose.angles + rng.normal(0, 0.05, len(pose.angles)))
+        if bold:
+            pose = pose._replace(angles=rng.normal(pose.angles, 0.27).clip(LOWER_LIMITS, UPPER_LIMITS))
         mesh = body.dress(Look.random(rng)).on(body.vertices(pose), lighting)
         return mesh._replace(colours=mesh.colours * rng.uniform(0.8, 1.2)), joint_centres(pose, body.proportions)
 
@@ -149,11 +153,12 @@ class Studio:
         while np.linalg.norm(spot - eye) < 1.7:
             spot, eye = rng.uniform(-reach, reach, (2, 2))
         centre = np.array([*eye, rng.choice([rng.uniform(0.8, 1.8), rng.uniform(0.2, 2.9)])])
-        roll = rng.normal(0, rng.choice([0.03, 0.25], p=(0.65, 0.35)))
+        bold = seed >= FIRST_BOLD and seed % 5 < 3
+        roll = rng.normal(0, rng.choice([0.03, 0.25], p=(0.65, 0.35)) + 0.22 * bold)
         count = rng.choice([1, 2], p=(0.8, 0.2)) if close_up else rng.choice(4, p=(0.12, 0.48, 0.27, 0.13))
         turns, gaps = rng.uniform(0, 2 * np.pi, 3), rng.uniform(0.7, 1.3 if close_up else 2.5, 3) * (0, 1, 1)
         places = spot + (gaps * [np.cos(turns), np.sin(turns)]).T
-        people = [self._person(rng, place.clip(-reach, reach), room.lighting) for place in places[:count]]
+        people = [self._person(rng, place.clip(-reach, reach), room.lighting, bold) for place in places[:count]]
         if close_up:
             mesh, joints = people[0]
             camera = _close_up(rng, aimed_camera("view", CANVAS, centre, joints[0], 2000, roll=roll), mesh)

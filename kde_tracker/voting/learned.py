@@ -13,28 +13,28 @@ import numpy as np
 
 from kde_tracker.archive import MODELS, load_archive
 from kde_tracker.arrays import Array, Image
-from kde_tracker.body.skeleton import MIRROR_JOINTS, STICKS
-from kde_tracker.density.modes import Kernels, Mode, climb_each_point, find_modes, kernel_values
+from kde_tracker.body.skeleton import STICKS
+from kde_tracker.density.modes import Kernels, find_modes
 from kde_tracker.errors import InputError, ModelUnavailableError
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.voting.database import PatchDatabase
 from kde_tracker.voting.figures import hypothesis_of
 from kde_tracker.voting.hypothesis import Hypothesis
 from kde_tracker.voting.learned_features import DEFAULT_WEIGHTS, PatchFeatures
 from kde_tracker.voting.learned_outline import sharpen
+from kde_tracker.voting.learned_poses import Ballots, rival_figures
 from kde_tracker.voting.learned_readout import CELLS, LOG_SIZE, SIZE_UNIT, TO_CENTRE, Reading, Readout
 from kde_tracker.voting.learned_window import Window
 
 KIND, FORMAT_VERSION = "learned voter", 1
 MOST_PLACES = 8  # that are looked at closely
 MOST_LOOKS = 3  # at one place, while its window settles
+SETTLED = 0.09  # a change of the box, in person sizes, that needs no further look
 PLACE_SPREAD = 0.17  # deviation of a vote for a place, in person sizes
+LEAST_COVER = 0.25  # of a patch that votes
 LEAST_PLACE = 0.8  # patches' worth of cover that earn a close look
 LEAST_PERSON = 15.0  # patches' worth of cover in a close look
-LEAST_AGREEMENT = 0.1  # the share of a person's votes at their best pose
+LEAST_AGREEMENT = 0.1  # among a person's votes for the pose
 SMALLEST_PERSON = 0.08  # in lengths of the image's shorter side
-NEIGHBOURS, RIVALS = 12, 4
-SEPARATION, NARROWING = 0.5, 0.7  # see `find_modes` and `climb_each_point`
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +42,20 @@ class Sighting:
     """One person in one image."""
 
     outline: Array  # (height, width), float32: the probability that a pixel shows this person
-    hypotheses: list[Hypothesis]  # strongest first; the weights add up to at most 1
+    hypotheses: list[Hypothesis]  # strongest first; the weights add up to 1
 
 
 class CloseLook(NamedTuple):
     window: Window
     logits: Array  # of this person, over the window
-    votes: Kernels  # for their figure
-    best: Mode
+    figures: list[tuple[Array, float]]  # with their weights, the best first
+    agreement: float  # of the votes, from 0 to 1
+
+    def box(self, size: tuple[int, int]) -> Array:
+        """Around the outline and the joints, so that it takes in hidden limbs, but within an image of `size`."""
+        cells = np.argwhere(self.logits > 0)[:, ::-1] + 0.5
+        pixels = cells * self.window.size / self.logits.shape[::-1] + self.window[:2] - 0.5
+        return _box_of(np.vstack([pixels, self.figures[0][0][:, :2].clip(0, size)]))
 
 
 def _box_of(pixels: Array, margin: float = 0.0) -> Array:
@@ -69,7 +75,7 @@ class PersonFinder:
         if given.shape != needed.shape or not np.allclose(given, needed, atol=0.02 * np.abs(needed).max()):
             raise ModelUnavailableError(f"'{weights}' is another model than {DEFAULT_WEIGHTS}, whose features the "
                                         "finder was trained on; give that model's name or folder")
-        self._readout, self._database = Readout.from_arrays(stored), PatchDatabase.from_arrays(stored, "database_")
+        self._readout = Readout.from_arrays(stored)
 
     def find(self, image: Image, camera: Camera, most: int = 4) -> list[Sighting]:
         """Up to `most` people in a BGR or grey image, the largest first. An empty room costs one pass."""
@@ -84,15 +90,16 @@ class PersonFinder:
                 break
             if taken[tuple(np.rint(pixels).astype(int).T[::-1])].mean() > 0.4:
                 continue
-            looks = self._look_closely(image, box)
-            if looks:
-                outline = np.zeros(image.shape[:2], np.float32)
-                area = looks[-1].window.area
-                outline[area] = sharpen(looks[-1].logits, image[area])
-                own = outline[area] > 0.5
-                if own.any() and taken[area][own].mean() < 0.5:
-                    taken[area] |= own
-                    sightings.append(Sighting(outline, _hypotheses(looks, camera)))
+            look = self._look_closely(image, box)
+            if look is None:
+                continue
+            outline, area = np.zeros(image.shape[:2], np.float32), look.window.area
+            outline[area] = sharpen(look.logits, image[area])
+            own = outline[area] > 0.5
+            if own.any() and taken[area][own].mean() < 0.5:
+                taken[area] |= own
+                sightings.append(Sighting(outline, [hypothesis_of(figure, camera, weight)
+                                                    for figure, weight in look.figures]))
         return sightings
 
     def _read(self, image: Image, window: Window) -> Reading:
@@ -102,8 +109,8 @@ class PersonFinder:
         """Where people may be, the largest first: a box, and the centres of the patches that voted for it."""
         window = Window.overview((image.shape[1], image.shape[0]))
         reading = self._read(image, window)
-        on = reading.cover.ravel() > 0.25
-        outputs, cover, patches = np.concatenate(reading.outputs)[on], reading.cover.ravel()[on], window.patches.take(on)
+        on = reading.cover > LEAST_COVER
+        outputs, cover, patches = reading.outputs[on], reading.cover[on], window.patches.take(on.ravel())
         sizes = (np.exp(outputs[:, LOG_SIZE]) * SIZE_UNIT * patches.sizes)[:, None]
         centres = patches.centres + outputs[:, TO_CENTRE] * sizes
         # People stand side by side more often than above one another, and a patch is less sure of the height.
@@ -118,34 +125,31 @@ class PersonFinder:
                 places.append((_box_of(patches.centres[voters], 0.6 * patches.sizes[0]), patches.centres[voters]))
         return places
 
-    def _look_closely(self, image: Image, box: Array) -> list[CloseLook]:
-        """Look at `box`, and again until the window fits the person. Empty if there is none."""
+    def _look_closely(self, image: Image, box: Array) -> CloseLook | None:
+        """Look at `box`, and again until the window fits the person. None if there is nobody."""
         size = (image.shape[1], image.shape[0])
         for _ in range(MOST_LOOKS):
             extent = (box[2:] - box[:2]).max()
             look = self._look(image, Window.around(box, size)) if extent > SMALLEST_PERSON * min(size) else None
             if look is None:
-                return []
-            rows, columns = np.nonzero(look.logits > 0)
-            cells = (np.column_stack([columns, rows]) + 0.5) * look.window.size / look.logits.shape[::-1]
-            before = box
-            box = _box_of(np.vstack([cells + look.window[:2] - 0.5, look.best.position[:, :2].clip(0, size)]))
-            if np.abs(box - before).max() < 0.065 * extent:
+                return None
+            before, box = box, look.box(size)
+            if np.abs(box - before).max() < SETTLED * extent:
                 break
-        return [look] if look.best.weight > LEAST_AGREEMENT else []
+        return look if look and look.agreement > LEAST_AGREEMENT else None
 
     def _look(self, image: Image, window: Window) -> CloseLook | None:
         reading = self._read(image, window)
         own = (reading.cover * reading.central).ravel()
-        on = own > 0.25
+        on = own > LEAST_COVER
         if own[on].sum() < LEAST_PERSON:
             return None
-        descriptors = self._readout.describer(np.concatenate(reading.in_context())[on])
-        votes = self._database.vote(descriptors, window.patches.take(on), NEIGHBOURS).kernels
-        best = find_modes(votes, 1, 16)[0]
+        outputs = self._readout.voter(np.concatenate(reading.in_context())[on])
+        ballots = Ballots(outputs, window.patches.take(on), own[on])
+        figures = rival_figures(ballots)
         central = cv2.resize(reading.central, None, fx=CELLS, fy=CELLS)
-        logits = _near_figure(np.minimum(reading.logits, 30 * (central - 0.3)), best.position, window)
-        return CloseLook(window, logits, votes, best) if (logits > 0).any() else None
+        logits = _near_figure(np.minimum(reading.logits, 30 * (central - 0.3)), figures[0][0], window)
+        return CloseLook(window, logits, figures, ballots.rough_figure()[1]) if (logits > 0).any() else None
 
 
 def _near_figure(logits: Array, figure: Array, window: Window) -> Array:
@@ -156,14 +160,3 @@ def _near_figure(logits: Array, figure: Array, window: Window) -> Array:
     _, islands = cv2.connectedComponents((logits > 0).astype(np.uint8))
     kept = np.isin(islands, islands[(limbs > 0) & (islands > 0)]).astype(np.uint8)
     return np.where(cv2.dilate(kept, np.ones((CELLS + 1,) * 2, np.uint8)) > 0, logits, -12).astype(np.float32)
-
-
-def _hypotheses(looks: list[CloseLook], camera: Camera) -> list[Hypothesis]:
-    """The modes of the votes, and the best one turned back to front, which has the same outline."""
-    votes = looks[-1].votes
-    modes = find_modes(votes, RIVALS, 48, SEPARATION)
-    figures = [climb_each_point(votes, mode, NARROWING, 2) for mode in modes]
-    figures.append(figures[0][MIRROR_JOINTS] * (1, 1, -1))
-    densities = np.array([kernel_values(votes, figure.astype(np.float32)).sum() for figure in figures])
-    weights = densities / max(densities.sum(), 1e-30)
-    return [hypothesis_of(figures[i], camera, float(weights[i])) for i in np.argsort(-weights)]

@@ -1,4 +1,4 @@
-"""Two small networks on top of the pretrained patch features: one finds people, one makes descriptors to vote by."""
+"""Two small networks on the pretrained patch features: one finds people, and one votes for their joints."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -89,7 +89,7 @@ class Reading:
 class Readout:
     reduction: Perceptron  # one layer: the pretrained features' principal components
     finder: Perceptron
-    describer: Perceptron
+    voter: Perceptron
 
     def read(self, features: Array) -> Reading:
         """Read the pretrained features, (rows, columns, length)."""
@@ -104,4 +104,4 @@ class Readout:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "Readout":
         return cls(*(Perceptron(tuple(arrays[key].astype(np.float32) for key in sorted(arrays) if key.startswith(name)))
-                     for name in ("reduction_", "finder_", "describer_")))
+                     for name in ("reduction_", "finder_", "voter_")))
