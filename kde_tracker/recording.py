@@ -119,8 +119,8 @@ def _write(tracked: Tracked, footage: Footage, out: File, overlay: File | None) 
     with ExitStack() as files:
         result = files.enter_context(ResultWriter(files.enter_context(salvaging(out, has_rows))))
         if overlay is not None:
-            video = files.enter_context(VideoWriter(files.enter_context(salvaging(overlay, is_playable)), footage.fps))
-            mosaic = Mosaic(footage.sizes)
+            draft, mosaic = files.enter_context(salvaging(overlay, is_playable)), Mosaic(footage.sizes)
+            video = files.enter_context(VideoWriter(draft, footage.fps, quick=True))
         try:
             for index, people, views in files.enter_context(closing(tracked)):
                 result.write(index, people)

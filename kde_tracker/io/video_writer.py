@@ -14,13 +14,17 @@ from kde_tracker.io.video import Video
 
 FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _TICK = Fraction(1, 60000)  # seconds
+_CAREFUL, _QUICK = {"preset": "superfast"}, {"preset": "ultrafast", "x264-params": "cabac=1:deblock=0,0"}
 
 
 class VideoWriter:
-    """Use as a context manager. `quality` is x264's constant rate factor: lower is better and larger."""
+    """Use as a context manager. `quality` is x264's constant rate factor: lower is better and larger.
 
-    def __init__(self, path: str | Path, fps: float, quality: int = 23) -> None:
-        self._fps, self._quality = fps, quality
+    A `quick` video takes half the time to encode, and shows less fine detail.
+    """
+
+    def __init__(self, path: str | Path, fps: float, quality: int = 23, quick: bool = False) -> None:
+        self._fps, self._options = fps, {"crf": str(quality), "bf": "0", **(_QUICK if quick else _CAREFUL)}
         self._container = av.open(str(Path(path).absolute()), "w", format=video_format(path),
                                   options={"movflags": "faststart"})
         self._stream: VideoStream | None = None
@@ -55,7 +59,7 @@ class VideoWriter:
 
     def _add_stream(self, image: Image) -> VideoStream:
         stream = self._container.add_stream("libx264", rate=Fraction(self._fps).limit_denominator(1001),
-                                            options={"crf": str(self._quality), "preset": "superfast", "bf": "0"})
+                                            options=self._options)
         stream.height, stream.width = image.shape[:2]
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
         stream.codec_context.colorspace, stream.codec_context.color_range = 6, 1  # as OpenCV converts: BT.601, limited

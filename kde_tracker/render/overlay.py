@@ -59,8 +59,8 @@ class Mosaic:
         self._tiles = {}
         for i, (name, size) in enumerate(sizes.items()):
             scale, top, left = min(width / size[0], height / size[1]), i // columns * height, i % columns * width
-            self._tiles[name] = self._picture[top:top + max(round(size[1] * scale), 1),
-                                              left:left + max(round(size[0] * scale), 1)]
+            self._tiles[name] = self._picture[top:top + min(math.ceil(size[1] * scale), height),
+                                              left:left + min(math.ceil(size[0] * scale), width)]
 
     def draw(self, images: Mapping[str, Image], people: Sequence[Person]) -> Image:
         """The picture, which the next call overwrites. A camera with no new image keeps its last tile."""
@@ -69,7 +69,7 @@ class Mosaic:
             scale = tile.shape[1] / image.shape[1]
             while image.shape[1] > 2.5 * tile.shape[1]:  # halving is the one fast case of area averaging
                 image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            small = draw_people(cv2.resize(image, tile.shape[1::-1]), name, people, scale)
-            _label(small, name, (8, 20))
-            tile[:] = small
+            cv2.resize(image, tile.shape[1::-1], dst=tile)
+            draw_people(tile, name, people, scale)
+            _label(tile, name, (8, 20))
         return self._picture
