@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.body.kinematics import Frames, place_joints
 from kde_tracker.body.pulls import PULL_COLUMNS, set_pull
-from kde_tracker.body.skeleton import JOINT_BONES, JOINT_NAMES, N_JOINTS, TYPICAL_HEIGHT
-from kde_tracker.body.skinning import INFLUENCES, Skin
+from kde_tracker.body.skeleton import JOINT_NAMES, N_JOINTS, TYPICAL_HEIGHT
 from kde_tracker.compiled import kernel
 
 COLLISION_STIFFNESS = 1 / 0.01**2
@@ -27,19 +25,11 @@ _PAIRS = np.array([[JOINT_NAMES.index(name) for name in pair[:3]] for pair in _A
 _GAPS = np.array([pair[3] for pair in _APART])
 _FEET = np.array([JOINT_NAMES.index(side + joint) for side in ("left_", "right_") for joint in ("ankle", "toe")])
 _FOOT_HEIGHTS = np.array([0.075, 0.02] * 2)  # metres above the sole
-_JOINT_BONES = np.repeat(JOINT_BONES[:, None], INFLUENCES, 1).astype(np.int32)
-_JOINT_WEIGHTS = np.tile(np.eye(1, INFLUENCES, dtype=np.float32), (N_JOINTS, 1))
-
-
-def joint_skin(joint_offsets: Array) -> Skin:
-    """A skin whose vertices are the joint centres, so that they too can be pulled."""
-    return Skin(_JOINT_BONES, _JOINT_WEIGHTS, joint_offsets[:, None].repeat(INFLUENCES, 1))
 
 
 @kernel
-def collision_pulls(frames: Frames, joint_offsets: Array, height: float) -> Array:
-    """Pulls on the `joint_skin` that take joints out of the trunk, the head and the legs."""
-    joints = place_joints(frames, joint_offsets)
+def collision_pulls(joints: Array, height: float) -> Array:
+    """Pulls on the `Body.joint_skin` that take joints out of the trunk, the head and the legs."""
     pulls, count, away = np.empty((len(_PAIRS), PULL_COLUMNS)), 0, np.empty(3)
     for pair in range(len(_PAIRS)):
         joint, start, end = _PAIRS[pair, 0], _PAIRS[pair, 1], _PAIRS[pair, 2]
@@ -65,13 +55,16 @@ class Footing(NamedTuple):
     joints: Array  # (N_JOINTS, 3), in the last frame
     viewpoint: Array  # (3,), the lone camera's centre
     seconds: float  # since the last frame
-    weight: float
+    weight: float  # 0 leaves the feet free
+
+
+NO_FOOTING = Footing(np.zeros((N_JOINTS, 3)), np.zeros(3), 0.0, 0.0)
 
 
 @kernel
-def planting_pulls(frames: Frames, joint_offsets: Array, footing: Footing) -> Array:
-    """Pulls on the `joint_skin` that keep a low foot where it was, in depth too, if the camera sees it stand still."""
-    joints, before = place_joints(frames, joint_offsets), footing.joints
+def planting_pulls(joints: Array, footing: Footing) -> Array:
+    """Pulls on the `Body.joint_skin` that keep a low foot where it was, in depth too, if the camera sees it stand still."""
+    before = footing.joints
     pulls, ground = np.empty((3 * len(_FEET), PULL_COLUMNS)), np.inf
     for foot in range(len(_FEET)):
         ground = min(ground, before[_FEET[foot], 2] - _FOOT_HEIGHTS[foot])
@@ -90,8 +83,12 @@ def planting_pulls(frames: Frames, joint_offsets: Array, footing: Footing) -> Ar
     return pulls
 
 
+@kernel
 def floor_pulls(vertices: Array, weight: float) -> Array:
     """A pull that takes the lowest vertex to z = 0: firmly from below, and from above unless it is in the air."""
-    lowest = vertices[:, 2].argmin()
+    lowest, pulls = 0, np.empty((1, PULL_COLUMNS))
+    for vertex in range(len(vertices)):
+        lowest = vertex if vertices[vertex, 2] < vertices[lowest, 2] else lowest
     height = vertices[lowest, 2]
-    return np.array([[lowest, 0, 0, 1, -height, weight / (1 + (max(height, 0) / AIRBORNE) ** 2)]])
+    set_pull(pulls, 0, lowest, (0.0, 0.0, 1.0), -height, weight / (1 + (max(height, 0.0) / AIRBORNE) ** 2))
+    return pulls

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.body.contacts import joint_skin
 from kde_tracker.body.kinematics import bone_frames, place_joints
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.posture import REST_ANGLES, add_posture
@@ -21,14 +20,13 @@ _AT = {name: index for index, name in enumerate(JOINT_NAMES)}
 def pose_through(points: Array, body: Body, error: float | Array = 0.03) -> Pose:
     """`points` is (N_JOINTS, 3), world frame; `error` is their standard deviation in metres, for all or for each."""
     pose, proportions = _first_guess(points), body.proportions
-    skin = joint_skin(proportions.joint_offsets)
     pulls = np.column_stack([np.arange(N_JOINTS).repeat(3), np.tile(np.eye(3), (N_JOINTS, 1)), np.zeros(3 * N_JOINTS),
                              (np.ones(N_JOINTS) / error**2).repeat(3)])
     for _ in range(STEPS):
         frames = bone_frames(pose, proportions.bone_offsets)
         pulls[:, 4] = (points - place_joints(frames, proportions.joint_offsets)).ravel()
         hessian, gradient = np.eye(N_STATE), np.zeros(N_STATE)
-        add_pulls(hessian, gradient, pulls, frames, skin, surface_model().basis)
+        add_pulls(hessian, gradient, pulls, frames, body.joint_skin, surface_model().basis)
         add_posture(hessian, gradient, pose.angles, 1.0)
         pose = stepped(pose, np.linalg.solve(hessian, gradient).clip(-MAX_TURN, MAX_TURN))
     return pose

@@ -67,6 +67,18 @@ def place_joints(frames: Frames, joint_offsets: Array) -> Array:
     return joints
 
 
+@kernel
+def farthest_move(before: Frames, after: Frames) -> float:
+    """The longest way, in metres, that any bone's joint has gone."""
+    longest = 0.0
+    for bone in range(N_BONES):
+        square = 0.0
+        for i in range(3):
+            square += (after.origins[bone, i] - before.origins[bone, i]) ** 2
+        longest = max(longest, square)
+    return math.sqrt(longest)
+
+
 def joint_centres(pose: Pose, proportions: Proportions) -> Array:
     """Joint centres, (N_JOINTS, 3), metres, world frame, ordered as `skeleton.JOINT_NAMES`."""
     return place_joints(bone_frames(pose, proportions.bone_offsets), proportions.joint_offsets)

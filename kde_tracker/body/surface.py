@@ -10,7 +10,7 @@ from kde_tracker.archive import MODELS, load_archive, save_archive
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import bone_frames
 from kde_tracker.body.pose import Pose, Proportions
-from kde_tracker.body.skeleton import N_BONES, TYPICAL_HEIGHT, TYPICAL_JOINT_OFFSETS
+from kde_tracker.body.skeleton import JOINT_BONES, N_BONES, TYPICAL_HEIGHT, TYPICAL_JOINT_OFFSETS
 from kde_tracker.body.skinning import INFLUENCES, Skin, skin_vertices
 from kde_tracker.errors import InputError
 
@@ -19,6 +19,8 @@ HEIGHT_RANGE = (0.8, 2.5)  # metres
 # Patches that tend to have one colour. Left and right share a region; a limb's top is its half nearer the trunk.
 REGIONS = ("hair", "face", "neck", "chest", "back", "belly", "hips", "upper_arm_top", "upper_arm_bottom",
            "forearm_top", "forearm_bottom", "hand", "thigh_top", "thigh_bottom", "shin_top", "shin_bottom", "foot")
+_JOINT_BONES = JOINT_BONES[:, None].repeat(INFLUENCES, 1).astype(np.int32)
+_JOINT_WEIGHTS = np.eye(1, INFLUENCES, dtype=np.float32).repeat(len(JOINT_BONES), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class Body:
     @cached_property
     def _points(self) -> Array:
         basis = surface_model().basis
-        return np.einsum("vis,s->vi", basis, self.shape.astype(np.float32)).astype(float)
+        return (basis.reshape(-1, basis.shape[2]) @ self.shape.astype(np.float32)).astype(float).reshape(-1, 3)
 
     @cached_property
     def skin(self) -> Skin:
@@ -90,6 +92,11 @@ class Body:
     @cached_property
     def proportions(self) -> Proportions:
         return Proportions(self._points[-N_BONES:], TYPICAL_JOINT_OFFSETS * self.height / TYPICAL_HEIGHT)
+
+    @cached_property
+    def joint_skin(self) -> Skin:
+        """A skin whose vertices are the joint centres, so that they too can be pulled."""
+        return Skin(_JOINT_BONES, _JOINT_WEIGHTS, self.proportions.joint_offsets[:, None].repeat(INFLUENCES, 1))
 
     def vertices(self, pose: Pose) -> Array:
         """The posed mesh's vertices, (V, 3), metres, world frame."""

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.compiled import kernel
+from kde_tracker.compiled import inlined, kernel
 from kde_tracker.errors import CalibrationError
 
 # The layout of `Camera.packed`, the form that compiled code reads.
@@ -83,7 +83,7 @@ def _folding_radius(distortion: Array, fisheye: bool) -> float:
     return float(radius[-1] if fisheye or not len(falling) else radius[falling[0]])
 
 
-@kernel
+@inlined
 def project_point(camera: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Pixel column, row and depth (metres) of a world point, for a `Camera.packed`."""
     depth = camera[6] * x + camera[7] * y + camera[8] * z + camera[TRANSLATION + 2]

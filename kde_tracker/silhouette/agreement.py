@@ -5,34 +5,39 @@ import math
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.pulls import VERTEX, WEIGHT
 from kde_tracker.compiled import kernel
-from kde_tracker.silhouette.colours import Evidence, covering_ratio, light_at, read_pixel
-from kde_tracker.silhouette.layers import EMPTY, Layers, region_of, segment_of, slot_of
-from kde_tracker.silhouette.parts import N_SEGMENTS
+from kde_tracker.silhouette.colours import Evidence, covering_ratios
+from kde_tracker.silhouette.layers import EMPTY, Layers, sample_cells, segment_of, slot_of
+from kde_tracker.silhouette.parts import N_SEGMENTS, REGION_FIDELITY, Parts
 
-# The columns of an agreement: image area in pixels, then the parts of it that speak for and against the segment,
-# then the sum of the log ratios over that area.
-AREA, FOR, AGAINST, LOG_RATIO = range(4)
+# The columns of an agreement. Layer cells: all that are visible, those that speak for the segment and against it, and
+# the sum of their log ratios. Then lines across its outline: all, and those that lie on an edge.
+AREA, FOR, AGAINST, LOG_RATIO, LINES, EDGES, COLUMNS = range(7)
 CLEAR_RATIO = 2.5
 
 
 @kernel
-def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int) -> Array:
-    """The agreement, (N_SEGMENTS, 4), of what is visible of one person, from every `stride`-th cell."""
-    cells, agreement = layers.cells, np.zeros((N_SEGMENTS, 4))
-    area = stride * layers.pitch**2
-    for row in range(cells.shape[0]):
-        for column in range(3 * row % stride, cells.shape[1], stride):
-            entry, behind = cells[row, column, 0], cells[row, column, 1]
-            if entry == EMPTY or slot_of(entry) != slot:
-                continue
-            x, y = layers.left + column * layers.pitch, layers.top + row * layers.pitch
-            colour, as_room = read_pixel(evidence, x, y, light_at(evidence, x, y))
-            ratio = covering_ratio(evidence, slot, region_of(entry), EMPTY if slot_of(behind) == slot else behind,
-                                   colour, as_room)
-            segment = segment_of(entry)
-            agreement[segment, AREA] += area
-            agreement[segment, FOR] += area * (ratio > CLEAR_RATIO)
-            agreement[segment, AGAINST] += area * (ratio < 1 / CLEAR_RATIO)
-            agreement[segment, LOG_RATIO] += area * math.log(ratio)
+def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int, pulls: Array, parts: Parts,
+                      edge_weight: float) -> Array:
+    """The agreement, (N_SEGMENTS, COLUMNS), of what is visible of one person, from every `stride`-th cell.
+
+    Of the lines' `pulls`, those with at least `edge_weight` count as on an edge.
+    """
+    agreement = np.zeros((N_SEGMENTS, COLUMNS))
+    places, covers, behind, _ = sample_cells(layers, slot, stride, 0)
+    for i in range(len(behind)):
+        behind[i] = EMPTY if slot_of(behind[i]) == slot else behind[i]
+    ratios = covering_ratios(evidence, places, covers, behind)
+    for i in range(len(ratios)):
+        segment = segment_of(covers[i])
+        agreement[segment, AREA] += stride
+        agreement[segment, FOR] += stride * (ratios[i] > CLEAR_RATIO)
+        agreement[segment, AGAINST] += stride * (ratios[i] < 1 / CLEAR_RATIO)
+        agreement[segment, LOG_RATIO] += stride * math.log(ratios[i])
+    for pull in range(len(pulls)):
+        vertex = int(pulls[pull, VERTEX])
+        agreement[parts.segments[vertex], LINES] += 1
+        agreement[parts.segments[vertex], EDGES] += (
+            pulls[pull, WEIGHT] > edge_weight * REGION_FIDELITY[parts.regions[vertex]])
     return agreement

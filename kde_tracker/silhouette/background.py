@@ -10,6 +10,7 @@ from kde_tracker.silhouette.colours import BINS, N_BINS, PER_COLOUR, UNKNOWN
 from kde_tracker.silhouette.light import LIGHT_CELLS, measure_light
 
 OFFLINE_WIDTH = 240  # pixels along the longer side at which a clip's motion is judged
+FILLED_EDGINESS = 8  # the tolerance of a pixel that was learned alone
 CHANGED = 24  # grey levels
 MAX_OCCUPANCY = 0.3  # the share of a clip during which a place may be covered and still be taken for the room
 
@@ -28,16 +29,24 @@ class Background:
     def size(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
 
+    @property
+    def room(self) -> Array:
+        """`pixels` with the four bytes of each as one number."""
+        return self.pixels.view(np.uint32).reshape(self.pixels.shape[:2])
+
     def follow_light(self, image: Image) -> None:
         """Measure this image's exposure and noise."""
         self.noise, self.blind = measure_light(image, self.pixels, self.local_light, self.light)
 
-    def learn_outside(self, image: Image, people: Array) -> None:
-        """Fill in the room wherever it is unknown and none of the `people` mask stands."""
-        shown = ~people[tuple(self.missing.T)]
-        rows, columns = self.missing[shown].T
-        self.pixels[rows, columns] = _with_tolerance(image)[rows, columns]
-        self.missing = self.missing[~shown]
+    def fill_in(self, image: Image, pixels: Array) -> None:
+        """Take the room from `image` at these `missing` pixels."""
+        rows, columns = pixels.T
+        light = self.light[rows * LIGHT_CELLS // len(image), columns * LIGHT_CELLS // image.shape[1]]
+        self.pixels[rows, columns, :3] = np.minimum(image[rows, columns] / light + 0.5, 255)
+        self.pixels[rows, columns, 3] = FILLED_EDGINESS
+
+    def forget_filled(self) -> None:
+        self.missing = self.missing[self.pixels[self.missing[:, 0], self.missing[:, 1], 3] == UNKNOWN]
 
     def absorb(self, image: Image, where: Array) -> None:
         """Take `image` for the room wherever the coarse mask `where` is set."""

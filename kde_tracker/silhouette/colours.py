@@ -1,7 +1,8 @@
-"""How likely a pixel's colour is as background, and as each region of each person.
+"""How likely pixels are as background, and as each region of each person.
 
 Likelihoods are densities over the cube of 8-bit colours. A constant is added to both sides of every ratio, so a
-colour that nothing explains, such as an occluder's, counts for nothing.
+colour that nothing explains, such as an occluder's, counts for nothing. Pixels are judged in batches: fetching
+them in one loop overlaps the waits for memory, and the arithmetic in the next runs on whole vectors.
 """
 
 import math
@@ -10,15 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.compiled import inlined
+from kde_tracker.compiled import inlined, kernel
 from kde_tracker.silhouette.layers import EMPTY, region_of, slot_of
 
-UNEXPLAINED = 6e-7  # the constant on both sides
-ANY_COLOUR = 5e-6  # the likelihood of every colour on somebody whose clothes are not known yet
-MAX_RATIO = 12.0  # the most that one pixel can say
+f32 = np.float32
+
+UNEXPLAINED = f32(6e-7)  # the constant on both sides
+ANY_COLOUR = f32(5e-6)  # the likelihood of every colour on somebody whose clothes are not known yet
+MAX_RATIO = f32(12)  # the most that one pixel can say
 UNKNOWN = 255  # the tolerance of a background pixel that has never been seen
-GUESS_TOLERANCE = 7.0  # grey levels, for the guess that stands in for such a pixel
-DARKEST_SHADOW, SHADOW_SHARE = 0.5, 0.12
+GUESS_TOLERANCE = f32(7)  # grey levels, for the guess that stands in for such a pixel
+DARKEST_SHADOW, SHADOW_SHARE = f32(0.5), 0.12
+SHOWING_THROUGH = f32(0.3)  # how likely the room stays where the coarse layers say that a body hides it
+HIDDEN = -1  # in place of what is behind a sample: something is in front of it
+OUTSIDE = f32(-1)  # in place of a likelihood: the sample is not in the image
 LUMA_BINS, CHROMA_BINS = 12, 18
 N_BINS = LUMA_BINS * CHROMA_BINS**2
 
@@ -35,7 +41,7 @@ def _bin_table() -> Array:
 
 
 BINS = _bin_table()
-PER_COLOUR = (1 / (8**3 * np.bincount(BINS, minlength=N_BINS).clip(1))).astype(np.float32)  # one over each bin's volume
+PER_COLOUR = (1 / (8**3 * np.bincount(BINS, minlength=N_BINS).clip(1))).astype(f32)  # one over each bin's volume
 
 
 class Evidence(NamedTuple):
@@ -43,12 +49,18 @@ class Evidence(NamedTuple):
 
     camera: Array  # `Camera.packed`
     image: Array  # (h, w, 3), uint8
-    background: Array  # (h, w, 4), uint8: the empty room's colour, and a tolerance that is wider on its edges
-    light: Array  # (rows, columns, 3), float32: by how much each part of the background is brighter now
+    room: Array  # (h, w), uint32: the bytes of the empty room's colour and of a tolerance that is wider on its edges
+    light: Array  # (rows, columns, 3), float32: by how much each part of the room is brighter now
     noise: float  # grey levels
-    surroundings: Array  # (N_BINS,), the likelihood of each bin where the background is UNKNOWN
+    surroundings: Array  # (N_BINS,), the likelihood of each bin where the room is UNKNOWN
     counts: Array  # (slots, N_REGIONS, N_BINS), float32: colours seen on each person, per unit of volume
     scales: Array  # (slots, N_REGIONS, 2), float32: likelihood = counts * scales[0] + scales[1]
+
+
+class Pixels(NamedTuple):
+    colours: Array  # (3, n), uint8
+    bins: Array  # (n,), uint16
+    as_room: Array  # (n,), float32: the likelihood as background, or OUTSIDE
 
 
 @inlined
@@ -58,57 +70,84 @@ def colour_bin(blue: int, green: int, red: int) -> int:
 
 @inlined
 def in_image(evidence: Evidence, x: float, y: float) -> bool:
-    return -0.5 < x < evidence.image.shape[1] - 0.5 and -0.5 < y < evidence.image.shape[0] - 0.5
+    return (x > -0.5) & (x < evidence.image.shape[1] - 0.5) & (y > -0.5) & (y < evidence.image.shape[0] - 0.5)
 
 
 @inlined
-def light_at(evidence: Evidence, x: float, y: float) -> tuple[float, float, float]:
-    light = evidence.light
-    row = np.uint32(min(max(y / evidence.image.shape[0], 0.0), 0.999) * light.shape[0])
-    column = np.uint32(min(max(x / evidence.image.shape[1], 0.0), 0.999) * light.shape[1])
-    return light[row, column, 0], light[row, column, 1], light[row, column, 2]
-
-
-@inlined
-def room_likelihood(colour: tuple[float, float, float], room: tuple[float, float, float], tolerance: float) -> float:
+def room_likelihood(colour: tuple[f32, f32, f32], room: tuple[f32, f32, f32], tolerance: f32) -> f32:
     """Of `colour`, where the empty room has the colour `room`: a heavy-tailed match, or a darker copy."""
-    length = math.sqrt(room[0] * room[0] + room[1] * room[1] + room[2] * room[2] + 1)
+    one = f32(1)
+    length = np.sqrt(room[0] * room[0] + room[1] * room[1] + room[2] * room[2] + one)
     along = (colour[0] * room[0] + colour[1] * room[1] + colour[2] * room[2]) / length
-    across2 = max(colour[0] * colour[0] + colour[1] * colour[1] + colour[2] * colour[2] - along * along, 0.0)
-    precision = 1 / tolerance
+    across2 = abs(colour[0] * colour[0] + colour[1] * colour[1] + colour[2] * colour[2] - along * along)
+    precision = one / (tolerance * tolerance)
     # Student's t with five degrees of freedom, twice as wide in brightness as in hue.
-    tail = 1 / (1 + (across2 + 0.25 * (along - length) ** 2) * precision * precision / 5)
-    match = 0.036 * precision**3 * tail**4
-    tail = 1 / (1 + across2 * precision * precision / 6)
-    shadow = SHADOW_SHARE / (3 * math.pi) * precision * precision * tail**3 / ((1 - DARKEST_SHADOW) * length + 20)
-    return match + (shadow if DARKEST_SHADOW * length < along < length else 0.0)
+    tail = one / (one + (across2 + f32(0.25) * (along - length) * (along - length)) * precision * f32(1 / 5))
+    match = f32(0.036) * precision / tolerance * (tail * tail) * (tail * tail)
+    tail = one / (one + across2 * precision * f32(1 / 6))
+    shadow = f32(SHADOW_SHARE / (3 * math.pi)) * precision * tail * tail * tail / (
+        (one - DARKEST_SHADOW) * length + f32(20))
+    return match + shadow * f32((DARKEST_SHADOW * length < along) & (along < length))
+
+
+@kernel
+def read_pixels(evidence: Evidence, places: Array) -> Pixels:
+    """The pixels nearest to `places`, (2, n), float32: columns, then rows."""
+    count, (height, width) = places.shape[1], evidence.room.shape
+    image, room, light = evidence.image.reshape(-1), evidence.room.reshape(-1), evidence.light.reshape(-1)
+    offsets, cells, inside = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.bool_)
+    cells_across, cells_down = f32(evidence.light.shape[1] / width), f32(evidence.light.shape[0] / height)
+    for i in range(count):
+        inside[i] = in_image(evidence, places[0, i], places[1, i])
+        column = np.int32(places[0, i] + f32(0.5) if inside[i] else f32(0))
+        row = np.int32(places[1, i] + f32(0.5) if inside[i] else f32(0))
+        column, row = min(column, np.int32(width - 1)), min(row, np.int32(height - 1))
+        offsets[i] = row * width + column
+        cells[i] = 3 * (np.int32(f32(row) * cells_down) * evidence.light.shape[1] + np.int32(f32(column) * cells_across))
+
+    colours, rooms, gains = np.empty((3, count), np.uint8), np.empty(count, np.uint32), np.empty((3, count), f32)
+    for i in range(count):
+        rooms[i] = room[offsets[i]]
+        for channel in range(3):
+            colours[channel, i] = image[np.uint32(3 * offsets[i] + channel)]
+            gains[channel, i] = light[np.uint32(cells[i] + channel)]
+
+    as_room, noise, white = np.empty(count, f32), f32(evidence.noise), f32(255)
+    for i in range(count):
+        edginess = np.uint8(rooms[i] >> 24)
+        lit = (min(f32(np.uint8(rooms[i])) * gains[0, i], white), min(f32(np.uint8(rooms[i] >> 8)) * gains[1, i], white),
+               min(f32(np.uint8(rooms[i] >> 16)) * gains[2, i], white))
+        likelihood = room_likelihood((f32(colours[0, i]), f32(colours[1, i]), f32(colours[2, i])), lit,
+                                     GUESS_TOLERANCE if edginess == UNKNOWN else noise + f32(0.25) * f32(edginess))
+        as_room[i] = likelihood if inside[i] else OUTSIDE
+
+    bins = np.empty(count, np.uint16)
+    for i in range(count):
+        bins[i] = colour_bin(colours[0, i], colours[1, i], colours[2, i])
+        if rooms[i] >> 24 == UNKNOWN and inside[i]:
+            as_room[i] += f32(0.5) * evidence.surroundings[bins[i]]
+    return Pixels(colours, bins, as_room)
 
 
 @inlined
-def read_pixel(evidence: Evidence, x: float, y: float, light: tuple[float, float, float]) -> tuple[int, float]:
-    """The colour bin of a pixel that is `in_image`, and its likelihood as background."""
-    image, room, row, column = evidence.image, evidence.background, np.uint32(y + 0.5), np.uint32(x + 0.5)
-    blue, green, red = image[row, column, 0], image[row, column, 1], image[row, column, 2]
-    colour = colour_bin(blue, green, red)
-    lit = (min(room[row, column, 0] * light[0], 255.0), min(room[row, column, 1] * light[1], 255.0),
-           min(room[row, column, 2] * light[2], 255.0))
-    guessed = room[row, column, 3] == UNKNOWN
-    as_room = room_likelihood((float(blue), float(green), float(red)), lit,
-                              GUESS_TOLERANCE if guessed else evidence.noise + 0.25 * room[row, column, 3])
-    return colour, as_room + 0.5 * evidence.surroundings[colour] if guessed else as_room
+def body_likelihood(evidence: Evidence, entry: int, colour: int) -> f32:
+    """Of a colour bin, on the person and region that a `Layers` entry names."""
+    slot, region = np.uint32(slot_of(entry)), np.uint32(region_of(entry))
+    return evidence.counts[slot, region, colour] * evidence.scales[slot, region, 0] + evidence.scales[slot, region, 1]
 
 
-@inlined
-def body_likelihood(evidence: Evidence, slot: int, region: int, colour: int) -> float:
-    person, part = np.uint32(slot), np.uint32(region)
-    return evidence.counts[person, part, colour] * evidence.scales[person, part, 0] + evidence.scales[person, part, 1]
+@kernel
+def covering_ratios(evidence: Evidence, places: Array, covers: Array, behind: Array) -> Array:
+    """How much likelier each pixel is as the `Layers` entry that `covers` it than as the one `behind` it.
 
-
-@inlined
-def covering_ratio(evidence: Evidence, slot: int, region: int, behind: int, colour: int, as_room: float) -> float:
-    """How much likelier a pixel is as this region than as what is `behind` it: a `Layers` entry, or the room."""
-    otherwise = as_room
-    if behind != EMPTY:
-        otherwise = 0.3 * as_room + body_likelihood(evidence, slot_of(behind), region_of(behind), colour)
-    ratio = (body_likelihood(evidence, slot, region, colour) + UNEXPLAINED) / (otherwise + UNEXPLAINED)
-    return min(max(ratio, 1 / MAX_RATIO), MAX_RATIO)
+    That may also be EMPTY, for the room, or HIDDEN. Pixels that are hidden or outside the image have the ratio 1.
+    """
+    _, bins, as_room = read_pixels(evidence, places)
+    ratios = np.empty(len(bins), f32)
+    for i in range(len(bins)):
+        bare, told = behind[i] == EMPTY, (behind[i] != HIDDEN) & (as_room[i] != OUTSIDE)
+        as_other = body_likelihood(evidence, behind[i] if told & ~bare else covers[i], bins[i])
+        otherwise = as_room[i] if bare else SHOWING_THROUGH * as_room[i] + as_other
+        ratio = (body_likelihood(evidence, covers[i], bins[i]) + UNEXPLAINED) / (otherwise + UNEXPLAINED)
+        ratios[i] = min(max(ratio, f32(1) / MAX_RATIO), MAX_RATIO) if told else f32(1)
+    return ratios

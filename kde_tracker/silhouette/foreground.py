@@ -6,15 +6,8 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.compiled import kernel
-from kde_tracker.silhouette.colours import (
-    ANY_COLOUR,
-    UNKNOWN,
-    Evidence,
-    body_likelihood,
-    light_at,
-    read_pixel,
-)
-from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at
+from kde_tracker.silhouette.colours import ANY_COLOUR, Evidence, body_likelihood, read_pixels
+from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at, entry_of
 from kde_tracker.silhouette.parts import N_REGIONS
 
 
@@ -26,18 +19,17 @@ def grid_shape(size: tuple[int, int], points: int) -> tuple[int, int]:
 
 @kernel
 def sample_foreground(evidence: Evidence, rows: int, columns: int) -> tuple[Array, Array]:
-    """The chance that each grid point is not the room, (rows, columns) from 0 to 255, and its colour."""
-    image = evidence.image
-    foreground, colours = np.empty((rows, columns), np.uint8), np.empty((rows, columns, 3), np.uint8)
+    """The chance that each grid point is not the room, (rows, columns) from 0 to 255, and its colour, (3, ...)."""
+    (height, width), places = evidence.room.shape, np.empty((2, rows * columns), np.float32)
     for row in range(rows):
-        y = (2 * row + 1) * image.shape[0] // (2 * rows)
         for column in range(columns):
-            x = int((column + 0.5) * (image.shape[1] / columns))
-            as_room = read_pixel(evidence, float(x), float(y), light_at(evidence, float(x), float(y)))[1]
-            foreground[row, column] = 255 * ANY_COLOUR / (ANY_COLOUR + 3 * as_room)
-            for channel in range(3):
-                colours[row, column, channel] = image[y, x, channel]
-    return foreground, colours
+            places[0, row * columns + column] = int((column + 0.5) * (width / columns))
+            places[1, row * columns + column] = int((row + 0.5) * (height / rows))
+    colours, _, as_room = read_pixels(evidence, places)
+    foreground = np.empty(rows * columns, np.uint8)
+    for i in range(len(foreground)):
+        foreground[i] = 255 * ANY_COLOUR / (ANY_COLOUR + 3 * as_room[i])
+    return foreground.reshape(rows, columns), colours.reshape(3, rows, columns)
 
 
 @kernel
@@ -55,26 +47,22 @@ def mark_people(occupied: Array, layers: Layers, width: int, height: int, cleara
 
 
 @kernel
-def fill_in(evidence: Evidence, pixels: Array, occupied: Array, slot: int, layers: Layers) -> None:
-    """Learn the room at those `pixels` (row, column) that are clear of people.
+def uncovered(evidence: Evidence, places: Array, occupied: Array, slot: int, layers: Layers) -> Array:
+    """Which of these pixels, (2, n), now show the room that somebody used to hide.
 
-    Near the person in `slot`, a pixel must also be unlike their colours, as it might be a limb that the fit has missed.
+    They must be clear of all bodies, and unlike the colours of the person in `slot`, as the fit might miss a limb.
+    Beside a body they must also look like the room's guess.
     """
-    image, room = evidence.image, evidence.background
-    for pixel in range(len(pixels)):
-        row, column = pixels[pixel, 0], pixels[pixel, 1]
-        x, y = float(column), float(row)
-        if room[row, column, 3] != UNKNOWN or entries_at(layers, x, y)[0] != EMPTY:
-            continue
-        light = light_at(evidence, x, y)
-        colour, as_room = read_pixel(evidence, x, y, light)
-        as_person = 0.0
+    (height, width), (_, bins, as_room) = evidence.room.shape, read_pixels(evidence, places)
+    shown = np.empty(len(bins), np.bool_)
+    for i in range(len(bins)):
+        x, y, as_person = places[0, i], places[1, i], 0.0
         for region in range(N_REGIONS):
-            as_person = max(as_person, body_likelihood(evidence, slot, region, colour))
+            as_person = max(as_person, body_likelihood(evidence, entry_of(slot, region), bins[i]))
         near = (0 <= (y - layers.top) / layers.pitch < layers.cells.shape[0]
                 and 0 <= (x - layers.left) / layers.pitch < layers.cells.shape[1])
-        beside = occupied[row * len(occupied) // len(room), column * occupied.shape[1] // room.shape[1]]
-        if not beside and (not near or as_person < 3 * as_room + ANY_COLOUR):
-            for channel in range(3):
-                room[row, column, channel] = min(image[row, column, channel] / light[channel] + 0.5, 255.0)
-            room[row, column, 3] = 8
+        if occupied[int(y) * len(occupied) // height, int(x) * occupied.shape[1] // width]:
+            shown[i] = entries_at(layers, x, y)[0] == EMPTY and as_room[i] > 10 * as_person + ANY_COLOUR
+        else:
+            shown[i] = not near or as_person < 3 * as_room[i] + ANY_COLOUR
+    return shown

@@ -62,12 +62,42 @@ def region_of(entry: int) -> int:
 
 
 @inlined
+def entry_of(slot: int, region: int) -> int:
+    """An entry that names only whose colours to use."""
+    return slot << SLOT_SHIFT | region
+
+
+@inlined
 def entries_at(layers: Layers, x: float, y: float) -> tuple[int, int]:
-    """The nearest and the next entry at a pixel."""
-    column, row = (x - layers.left) / layers.pitch + 0.5, (y - layers.top) / layers.pitch + 0.5
-    if 0 <= column < layers.cells.shape[1] and 0 <= row < layers.cells.shape[0]:
-        return layers.cells[np.uint32(row), np.uint32(column), 0], layers.cells[np.uint32(row), np.uint32(column), 1]
-    return EMPTY, EMPTY
+    """The nearest and the next entry at a pixel. Beyond the layers it is those of their border."""
+    rows, columns = layers.cells.shape[:2]
+    column = np.uint32(min(max(int((x - layers.left) / layers.pitch + 0.5), 0), columns - 1))
+    row = np.uint32(min(max(int((y - layers.top) / layers.pitch + 0.5), 0), rows - 1))
+    return layers.cells[row, column, 0], layers.cells[row, column, 1]
+
+
+@kernel
+def sample_cells(layers: Layers, slot: int, stride: int, phase: int) -> tuple[Array, Array, Array, Array]:
+    """Every `stride`-th cell that shows one person.
+
+    Returns its pixel, (2, n), its two entries, and whether it borders on another segment.
+    """
+    cells = layers.cells
+    found, count = np.empty((cells.size // 2 // stride + len(cells) + 1, 2), np.uint32), 0
+    for row in range(1, len(cells) - 1):
+        for column in range(1 + (3 * row + phase) % stride, cells.shape[1] - 1, stride):
+            found[count, 0], found[count, 1] = row, column
+            count += slot_of(cells[row, np.uint32(column), 0]) == slot
+    places, bordering = np.empty((2, count), np.float32), np.zeros(count, np.bool_)
+    nearest, behind = np.empty(count, np.int32), np.empty(count, np.int32)
+    for i in range(count):
+        row, column = found[i, 0], found[i, 1]
+        places[0, i], places[1, i] = layers.left + column * layers.pitch, layers.top + row * layers.pitch
+        nearest[i], behind[i] = cells[row, column, 0], cells[row, column, 1]
+        for near in (cells[row, column - 1, 0], cells[row, column + 1, 0], cells[row - 1, column, 0],
+                     cells[row + 1, column, 0]):
+            bordering[i] |= (near != EMPTY) & (owner_of(near) != owner_of(nearest[i]))
+    return places, nearest, behind, bordering
 
 
 def cells_of(layers: Layers, slot: int) -> Array:
@@ -78,7 +108,7 @@ def cells_of(layers: Layers, slot: int) -> Array:
 
 @kernel
 def layers_around(projected: Array, camera: Array) -> Layers:
-    """Empty layers over the part of the image around these projected vertices; no cells if they are out of view."""
+    """Empty layers over the part of the image around these projected vertices; one cell if they are out of view."""
     left = top = math.inf
     right = bottom = -math.inf
     depth = 0.0
@@ -91,7 +121,7 @@ def layers_around(projected: Array, camera: Array) -> Layers:
     left, right = max(left - margin, 0.0), min(right + margin, camera[SIZE] - 1)
     top, bottom = max(top - margin, 0.0), min(bottom + margin, camera[SIZE + 1] - 1)
     pitch = max(CELL * pixels_per_metre, (right - left) / MAX_CELLS, (bottom - top) / MAX_CELLS)
-    rows = columns = 0
+    rows = columns = 1
     if depth > MARGIN and left < right and top < bottom:
         rows, columns = int((bottom - top) / pitch) + 1, int((right - left) / pitch) + 1
     return Layers(np.full((rows, columns, 2), EMPTY, np.int32), left, top, pitch)
@@ -102,20 +132,23 @@ def draw_body(layers: Layers, projected: Array, parts: Parts, slot: int) -> None
     """Add one person, from vertices projected to (column, row, depth)."""
     cells = layers.cells
     rows, columns = cells.shape[:2]
+    if rows == 1:
+        return
     in_cells = np.empty((len(projected), 3))
     for vertex in range(len(projected)):
         in_cells[vertex, 0] = (projected[vertex, 0] - layers.left) / layers.pitch
         in_cells[vertex, 1] = (projected[vertex, 1] - layers.top) / layers.pitch
         in_cells[vertex, 2] = projected[vertex, 2]
-    depths, faces = np.full((rows, columns), np.inf), np.empty((rows, columns), np.int32)
+    depths, faces = np.full((rows, columns), np.inf, np.float32), np.zeros((rows, columns), np.int32)
     for segment in range(N_SEGMENTS):
         first = parts.first_face[segment]
         left, top, right, bottom = rasterise(in_cells, parts.faces[first:parts.first_face[segment + 1]], depths, faces)
         for row in range(top, bottom):
             for column in range(left, right):
-                if depths[row, column] < np.inf:
-                    entry = (entry_at(depths[row, column]) | owner(slot, segment) << SEGMENT_SHIFT
-                             | parts.face_regions[first + faces[row, column]])
-                    depths[row, column] = np.inf
-                    cells[row, column, 1] = min(cells[row, column, 1], max(entry, cells[row, column, 0]))
-                    cells[row, column, 0] = min(entry, cells[row, column, 0])
+                i, j = np.uint32(row), np.uint32(column)
+                drawn = depths[i, j] < np.inf
+                entry = np.int32(entry_at(depths[i, j] if drawn else 0.0) | owner(slot, segment) << SEGMENT_SHIFT
+                                 | parts.face_regions[np.uint32(first + faces[i, j] * drawn)] if drawn else EMPTY)
+                depths[i, j] = np.inf
+                cells[i, j, 1] = min(cells[i, j, 1], max(entry, cells[i, j, 0]))
+                cells[i, j, 0] = min(entry, cells[i, j, 0])

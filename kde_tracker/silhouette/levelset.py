@@ -4,12 +4,11 @@ import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.compiled import kernel
-from kde_tracker.silhouette.colours import Evidence, covering_ratio, in_image, light_at, read_pixel
-from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, cells_of, region_of, slot_of
+from kde_tracker.silhouette.colours import Evidence, covering_ratios
+from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, cells_of
 
 REFINEMENT = 4  # level-set points per layer cell, at most
-REACH = 0.08  # metres from the model's outline beyond which the contour does not go
+REACH = 0.06  # metres from the model's outline beyond which the contour does not go
 COUPLING = 0.05  # the paper's lambda, for distances in centimetres
 SOFTNESS = 2.0  # centimetres: the width of the smoothed step function
 SMOOTHING, STEP, STEPS = 0.6, 4.0, 6
@@ -28,7 +27,11 @@ def draw_contour(mask: Array, evidence: Evidence, layers: Layers, slot: int) -> 
     size = round(inside.shape[1] * scale), round(inside.shape[0] * scale)
     distances = np.where(inside, inward - 0.5, 0.5 - outward).astype(np.float32) * np.float32(100 * CELL)
     model = cv2.warpAffine(distances, np.eye(2, 3) * scale, size, borderMode=cv2.BORDER_REPLICATE)
-    log_ratios = np.log(_ratios(evidence, layers, entries, model, scale))
+    rows, columns = np.nonzero(np.abs(model) < 100 * REACH)
+    places = (np.array([columns, rows]) * layers.pitch / scale + [[layers.left], [layers.top]]).astype(np.float32)
+    covers = cv2.resize(entries, size, interpolation=cv2.INTER_NEAREST)[rows, columns]
+    log_ratios = np.zeros_like(model)
+    log_ratios[rows, columns] = np.log(covering_ratios(evidence, places, covers, np.full_like(covers, EMPTY)))
     level = model
     for _ in range(STEPS):  # gradient descent, with the coupling taken implicitly
         spike = SOFTNESS / (SOFTNESS**2 + level**2)
@@ -38,18 +41,3 @@ def draw_contour(mask: Array, evidence: Evidence, layers: Layers, slot: int) -> 
     crop = mask[top:top + int(size[1] * pitch), left:left + int(size[0] * pitch)]
     to_crop = np.array([[pitch, 0, layers.left - left], [0, pitch, layers.top - top]])
     crop[cv2.warpAffine(level, to_crop, crop.shape[::-1], borderMode=cv2.BORDER_REPLICATE) > 0] = 255
-
-
-@kernel
-def _ratios(evidence: Evidence, layers: Layers, entries: Array, model: Array, scale: float) -> Array:
-    """The likelihood as the person over that as the room, at each point near the model's outline."""
-    ratios = np.ones(model.shape, np.float32)
-    for row in range(model.shape[0]):
-        for column in range(model.shape[1]):
-            x, y = layers.left + column * layers.pitch / scale, layers.top + row * layers.pitch / scale
-            if abs(model[row, column]) < 100 * REACH and in_image(evidence, x, y):
-                entry = entries[min(int(row / scale + 0.5), len(entries) - 1),
-                                min(int(column / scale + 0.5), entries.shape[1] - 1)]
-                colour, as_room = read_pixel(evidence, x, y, light_at(evidence, x, y))
-                ratios[row, column] = covering_ratio(evidence, slot_of(entry), region_of(entry), EMPTY, colour, as_room)
-    return ratios

@@ -1,7 +1,5 @@
 """Changes of exposure and light, measured on a sparse grid of pixels."""
 
-import math
-
 import numpy as np
 
 from kde_tracker.arrays import Array
@@ -9,8 +7,9 @@ from kde_tracker.compiled import inlined, kernel
 from kde_tracker.silhouette.colours import UNKNOWN
 
 LIGHT_CELLS = 8  # along each side of the image
-PROBES = 20  # along each side
-LEVELS, MAX_LOG_GAIN = 600, 1.5  # of the histograms from which medians are read
+PROBES = 16  # along each side
+MAX_GAIN = 4.0
+LEVELS = 512  # of the histograms from which medians are read
 LOCAL_LEVELS, LOCAL_STEP = 16, 0.08  # likewise for local light, and the most that one look can see it change
 NOISE_RANGE = (2.0, 7.0)  # grey levels
 BLIND_RESIDUAL = 25.0  # grey levels by which most of an image must miss the room to be of no use
@@ -19,9 +18,10 @@ BLIND_RESIDUAL = 25.0  # grey levels by which most of an image must miss the roo
 @inlined
 def _median(histogram: Array) -> float:
     """The fractional index below which half of the histogram lies."""
-    half = 0.0
-    for count in histogram:
-        half += count / 2
+    total = 0
+    for index in range(len(histogram)):
+        total += histogram[index]
+    half = total / 2
     for index in range(len(histogram)):
         if 0 < half <= histogram[index]:
             return index + half / histogram[index]
@@ -41,14 +41,15 @@ def measure_light(image: Array, room: Array, local_light: Array, light: Array) -
                 expected[count, channel] = room[row, column, channel] * local_light[
                     i * LIGHT_CELLS // PROBES, j * LIGHT_CELLS // PROBES, channel]
             count += room[row, column, 3] != UNKNOWN
-    residuals = np.zeros(LEVELS)
+    residuals = np.zeros(LEVELS, np.int32)
     for channel in range(3):
-        gains = np.zeros(LEVELS)
+        shares = np.zeros(LEVELS, np.int32)  # of the seen level in the sum of both: gains up and down alike
         for probe in range(count):
             if 12 < expected[probe, channel] < 250 and seen[probe, channel] < 254:
-                log_gain = math.log((seen[probe, channel] + 0.25) / (expected[probe, channel] + 0.25))
-                gains[min(max(int((log_gain / MAX_LOG_GAIN + 1) * LEVELS / 2), 0), LEVELS - 1)] += 1
-        gain = math.exp((_median(gains) * 2 / LEVELS - 1) * MAX_LOG_GAIN)
+                share = (seen[probe, channel] + 0.01) / (seen[probe, channel] + expected[probe, channel] + 0.02)
+                shares[int(share * LEVELS)] += 1
+        median = _median(shares)
+        gain = min(max(median / (LEVELS - median), 1 / MAX_GAIN), MAX_GAIN)
         for i in range(LIGHT_CELLS):
             for j in range(LIGHT_CELLS):
                 light[i, j, channel] = gain * local_light[i, j, channel]
@@ -63,14 +64,14 @@ def measure_light(image: Array, room: Array, local_light: Array, light: Array) -
 def follow_local_light(colours: Array, occupied: Array, room: Array, light: Array, local_light: Array) -> None:
     """Move each cell of `local_light` toward the median change of brightness among a grid's free points in it."""
     rows, columns = occupied.shape
-    gains = np.zeros((LIGHT_CELLS, LIGHT_CELLS, LOCAL_LEVELS))
+    gains = np.zeros((LIGHT_CELLS, LIGHT_CELLS, LOCAL_LEVELS), np.int32)
     for i in range(0, rows, 2):
         for j in range(0, columns, 2):
-            row, column = (2 * i + 1) * room.shape[0] // (2 * rows), int((j + 0.5) * (room.shape[1] / columns))
+            row, column = int((i + 0.5) * (room.shape[0] / rows)), int((j + 0.5) * (room.shape[1] / columns))
             cell_row, cell_column = i * LIGHT_CELLS // rows, j * LIGHT_CELLS // columns
             seen = expected = 1.0
             for channel in range(3):
-                seen += colours[i, j, channel]
+                seen += colours[channel, i, j]
                 expected += min(room[row, column, channel] * light[cell_row, cell_column, channel], 255.0)
             if not occupied[i, j] and room[row, column, 3] != UNKNOWN:
                 level = ((seen / expected - 1) / LOCAL_STEP + 1) * LOCAL_LEVELS / 2

@@ -9,8 +9,8 @@ from kde_tracker.arrays import Array
 from kde_tracker.body.pulls import DIRECTION, DISTANCE, PULL_COLUMNS, VERTEX, WEIGHT, set_pull
 from kde_tracker.compiled import inlined, kernel
 from kde_tracker.geometry.camera import CENTRE, project_point
-from kde_tracker.silhouette.colours import MAX_RATIO, Evidence, covering_ratio, in_image, light_at, read_pixel
-from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, entries_at, entry_at, owner, owner_of
+from kde_tracker.silhouette.colours import HIDDEN, MAX_RATIO, Evidence, covering_ratios, in_image
+from kde_tracker.silhouette.layers import CELL, Layers, entries_at, entry_at, entry_of, owner, owner_of
 from kde_tracker.silhouette.parts import REGION_FIDELITY, REGION_THICKNESS, Parts
 
 HIDING_DEPTH = 0.02  # metres by which another segment must be nearer to hide a vertex
@@ -73,47 +73,53 @@ def find_outline(vertices: Array, normals: Array, projected: Array, parts: Parts
 @kernel
 def read_lines(outline: Array, vertices: Array, parts: Parts, evidence: Evidence, layers: Layers, slot: int,
                stage: Stage) -> Array:
-    """Pulls that take the `outline` to the edges in the image. A line that shows no edge gets no weight."""
+    """Pulls that take the `outline` to the edges in the image."""
     samples, spacing = stage.samples, stage.spacing
-    pulls = np.empty(((len(outline) + stage.every - 1) // stage.every, PULL_COLUMNS))
+    pulls = outline[::stage.every].copy()
+    ratios = covering_ratios(evidence, *_lay_lines(pulls, vertices, parts, evidence.camera, layers, slot, stage))
     covered = np.ones(samples + 1)  # the product of the ratios of the first so many samples, from the inside out
     window = np.empty(samples + 1)  # the prior over shifts of the edge
     for shift in range(samples + 1):
         window[shift] = math.exp(-0.5 * ((shift - samples / 2) / (samples / 4)) ** 2)
-    for pull in range(len(pulls)):
-        line = pull * stage.every
-        vertex = np.uint32(outline[line, VERTEX])
-        region, mine = parts.regions[vertex], owner(slot, parts.segments[vertex])
-        out = outline[line, DIRECTION], outline[line, DIRECTION + 1], outline[line, DIRECTION + 2]
-        x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
-        column, row, depth = project_point(evidence.camera, x, y, z)
-        next_column, next_row, _ = project_point(
-            evidence.camera, x + spacing * out[0], y + spacing * out[1], z + spacing * out[2])
-        light, hiding = light_at(evidence, column, row), entry_at(depth - HIDING_DEPTH)
+    reach, middle = samples / 4 * spacing, samples // 2
+    for line in range(len(pulls)):
+        region = parts.regions[np.uint32(outline[line * stage.every, VERTEX])]
         for sample in range(samples):
-            offset = sample - (samples - 1) / 2
-            sample_x, sample_y = column + offset * (next_column - column), row + offset * (next_row - row)
-            nearest, next_nearest = entries_at(layers, sample_x, sample_y)
-            other = next_nearest if owner_of(nearest) == mine else nearest
-            ratio = 1.0
-            if (other == EMPTY or other >= hiding) and in_image(evidence, sample_x, sample_y):
-                colour, as_room = read_pixel(evidence, sample_x, sample_y, light)
-                ratio = covering_ratio(evidence, slot, region, other, colour, as_room)
-            covered[sample + 1] = covered[sample] * ratio
+            covered[sample + 1] = covered[sample] * ratios[line * samples + sample]
         mean, variance, clarity = locate_edge(covered, window, int(REGION_THICKNESS[region] / spacing + 0.5))
-        distance = mean * spacing - outline[line, DISTANCE]
-        variance = variance * spacing**2 + stage.error**2
-        robust = 1 / (1 + (distance / (samples / 4 * spacing)) ** 2)
-        weight = clarity**2 * robust / variance if clarity > 0.05 else 0.0
-        # With no edge in reach, the region term still pushes: inward on the room, outward on the limb's colour.
-        inner = math.log(covered[samples // 2] / covered[samples // 2 - 2]) / (2 * LOG_MAX_RATIO)
-        outer = math.log(covered[samples // 2 + 2] / covered[samples // 2]) / (2 * LOG_MAX_RATIO)
-        tilt = max(min(inner, outer), 0.0) + min(max(inner, outer), 0.0)
-        push = stage.pressure * abs(tilt) * (1 - max(clarity, 0.0)) / stage.error**2
-        if push > 0:
-            distance = (weight * distance + push * math.copysign(samples / 4 * spacing, tilt)) / (weight + push)
-        set_pull(pulls, pull, vertex, out, distance, stage.every * REGION_FIDELITY[region] * (weight + push))
+        distance = mean * spacing - outline[line * stage.every, DISTANCE]
+        weight = clarity**2 / (variance * spacing**2 + stage.error**2) / (1 + (distance / reach) ** 2)
+        # With no edge in reach the region term still pushes: inward on the room, outward on the limb's colour.
+        inner, outer = covered[middle] / covered[middle - 2], covered[middle + 2] / covered[middle]
+        tilt = math.log(max(min(inner, outer), 1.0) * min(max(inner, outer), 1.0)) / (2 * LOG_MAX_RATIO)
+        push = stage.pressure * abs(tilt) * (1 - clarity) / stage.error**2 + 1e-9
+        pulls[line, DISTANCE] = (weight * distance + push * math.copysign(reach, tilt)) / (weight + push)
+        pulls[line, WEIGHT] = stage.every * REGION_FIDELITY[region] * (weight + push)
     return pulls
+
+
+@kernel
+def _lay_lines(lines: Array, vertices: Array, parts: Parts, camera: Array, layers: Layers, slot: int, stage: Stage
+               ) -> tuple[Array, Array, Array]:
+    """The arguments of `covering_ratios` for every sample of every line."""
+    count = len(lines) * stage.samples
+    places, covers, behind = np.empty((2, count), np.float32), np.empty(count, np.int32), np.empty(count, np.int32)
+    for line in range(len(lines)):
+        vertex = np.uint32(lines[line, VERTEX])
+        x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
+        column, row, depth = project_point(camera, x, y, z)
+        next_column, next_row, _ = project_point(
+            camera, x + stage.spacing * lines[line, DIRECTION], y + stage.spacing * lines[line, DIRECTION + 1],
+            z + stage.spacing * lines[line, DIRECTION + 2])
+        mine, hiding = owner(slot, parts.segments[vertex]), entry_at(depth - HIDING_DEPTH)
+        for sample in range(stage.samples):
+            i, offset = np.uint32(line * stage.samples + sample), sample - (stage.samples - 1) / 2
+            x, y = column + offset * (next_column - column), row + offset * (next_row - row)
+            nearest, next_nearest = entries_at(layers, x, y)
+            other = next_nearest if owner_of(nearest) == mine else nearest
+            places[0, i], places[1, i], covers[i] = x, y, entry_of(slot, parts.regions[vertex])
+            behind[i] = other if other >= hiding else HIDDEN
+    return places, covers, behind
 
 
 @inlined
@@ -127,10 +133,11 @@ def locate_edge(covered: Array, window: Array, thickness: int) -> tuple[float, f
     mass = first = second = prior_mass = prior_second = 0.0
     for index in range(last + 1):
         shift = index - last / 2
-        posterior = window[index] * (covered[index] / covered[max(index - thickness, 0)] + no_edge)
+        likelihood = covered[index] if index <= thickness else covered[index] / covered[index - thickness]
+        posterior = window[index] * (likelihood + no_edge)
         mass, first, second = mass + posterior, first + posterior * shift, second + posterior * shift * shift
         prior_mass, prior_second = prior_mass + window[index], prior_second + window[index] * shift * shift
     mean = first / mass
     variance = second / mass - mean * mean
-    clarity = 1 - variance * prior_mass / prior_second
+    clarity = max(1 - variance * prior_mass / prior_second, 0.0)
     return mean / max(clarity, 0.5), variance + 1 / 12, clarity

@@ -3,17 +3,9 @@
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.compiled import kernel
-from kde_tracker.silhouette.colours import (
-    ANY_COLOUR,
-    N_BINS,
-    PER_COLOUR,
-    Evidence,
-    colour_bin,
-    light_at,
-    read_pixel,
-)
-from kde_tracker.silhouette.layers import EMPTY, Layers, owner_of, region_of, segment_of, slot_of
+from kde_tracker.compiled import inlined, kernel
+from kde_tracker.silhouette.colours import ANY_COLOUR, N_BINS, PER_COLOUR, Evidence, colour_bin, read_pixels
+from kde_tracker.silhouette.layers import Layers, region_of, sample_cells, segment_of
 from kde_tracker.silhouette.parts import N_REGIONS
 
 MEMORY = 6000.0  # samples of a region in a view, after which older ones count half
@@ -57,32 +49,28 @@ def likeness(signature: Array, other: Array) -> float:
     return float((signature * other).sum() / max(both.sum(), 1))
 
 
+@inlined
+def _jittered(level: int, draw: int, channel: int) -> int:
+    return int(min(max(level * JITTER[draw, 3] + JITTER[draw, channel], 0.0), 255.0))
+
+
 @kernel
 def _learn(counts: Array, totals: Array, scales: Array, view: int, slot: int, evidence: Evidence, layers: Layers,
            trusted: Array, stride: int, lesson: int) -> None:
-    cells, image = layers.cells, evidence.image
-    draw = 97 * lesson
-    for row in range(1, cells.shape[0] - 1):
-        for column in range(1 + (3 * row + lesson) % stride, cells.shape[1] - 1, stride):
-            entry = cells[row, column, 0]
-            if entry == EMPTY or slot_of(entry) != slot or not trusted[segment_of(entry)]:
-                continue
-            crowded = False  # beside another segment, where a small error of pose would teach that one's colour
-            for near in (cells[row, column - 1, 0], cells[row, column + 1, 0],
-                         cells[row - 1, column, 0], cells[row + 1, column, 0]):
-                crowded |= near != EMPTY and owner_of(near) != owner_of(entry)
-            x, y = layers.left + column * layers.pitch, layers.top + row * layers.pitch
-            if crowded or read_pixel(evidence, x, y, light_at(evidence, x, y))[1] > PLAIN_ROOM:
-                continue
-            draw = (draw + 1) % len(JITTER)
-            shade, pixel_row, pixel_column = JITTER[draw, 3], int(y + 0.5), int(x + 0.5)
-            colour = colour_bin(int(min(max(image[pixel_row, pixel_column, 0] * shade + JITTER[draw, 0], 0.0), 255.0)),
-                                int(min(max(image[pixel_row, pixel_column, 1] * shade + JITTER[draw, 1], 0.0), 255.0)),
-                                int(min(max(image[pixel_row, pixel_column, 2] * shade + JITTER[draw, 2], 0.0), 255.0)))
-            for taught in range(len(counts)):
-                weight = 1.0 if taught == view else FROM_OTHER_VIEWS * min(1.0, 3 / (len(counts) - 1))
-                counts[taught, slot, region_of(entry), colour] += weight * PER_COLOUR[colour]
-                totals[taught, slot, region_of(entry)] += weight
+    places, entries, _, bordering = sample_cells(layers, slot, stride, lesson)
+    colours, _, as_room = read_pixels(evidence, places)
+    from_others = FROM_OTHER_VIEWS * min(1.0, 3 / max(len(counts) - 1, 1))
+    for i in range(len(entries)):
+        # Beside another segment, a small error of pose would teach that one's colour.
+        if bordering[i] or not 0 <= as_room[i] < PLAIN_ROOM or not trusted[segment_of(entries[i])]:
+            continue
+        draw = (97 * lesson + i) % len(JITTER)
+        colour = colour_bin(_jittered(colours[0, i], draw, 0), _jittered(colours[1, i], draw, 1),
+                            _jittered(colours[2, i], draw, 2))
+        for taught in range(len(counts)):
+            weight = 1.0 if taught == view else from_others
+            counts[taught, slot, region_of(entries[i]), colour] += weight * PER_COLOUR[colour]
+            totals[taught, slot, region_of(entries[i])] += weight
     for taught in range(len(counts)):
         for region in range(N_REGIONS):
             if totals[taught, slot, region] > MEMORY:

@@ -17,6 +17,7 @@ SAME_COLOUR = 20  # grey levels
 NEWS_TIME = 2.0  # seconds for which unmoving foreground may be a newcomer
 FURNITURE_TIME = 10.0  # seconds after which unmoving foreground that is nobody becomes the room
 SMALLEST_NEWCOMER = 5  # grid points
+STEADY_SHARE = 0.3
 BLOCK = np.ones((2, 2), np.uint8)
 
 
@@ -25,9 +26,25 @@ class Survey:
         """`phase`, from 0 to 1, staggers the cameras so that their surveys fall on different frames."""
         self.shape = grid_shape(size, POINTS)
         self.news = False  # whether there is recent foreground that no person explains
-        self._colours = np.zeros((*self.shape, 3), np.uint8)
+        self._colours = np.zeros((3, *self.shape), np.uint8)
         self._since = np.full(self.shape, np.inf)  # when each point turned to unexplained foreground of its colour
         self._phase, self._last, self._confirming = phase, -math.inf, False
+
+    def _watch(self, unexplained: Array, before: Array, time: float) -> None:
+        """A blob is news if much of it keeps its colour from one frame to the next, which flicker does not."""
+        if np.count_nonzero(unexplained) < SMALLEST_NEWCOMER:
+            self.news = self._confirming = False
+            self._since.fill(np.inf)
+            return
+        same = np.abs(self._colours.astype(np.int16) - before).max(0) <= SAME_COLOUR
+        steady = unexplained & same & (self._since < time)
+        self._since = np.where(steady, self._since, np.where(unexplained, time, np.inf))
+        recent = unexplained & (self._since > time - NEWS_TIME)
+        large = int(np.count_nonzero(cv2.morphologyEx(recent.view(np.uint8), cv2.MORPH_OPEN, BLOCK)))
+        if self._confirming or large < SMALLEST_NEWCOMER:
+            self.news = large >= SMALLEST_NEWCOMER and int(np.count_nonzero(steady & recent)) >= max(
+                SMALLEST_NEWCOMER, STEADY_SHARE * large)
+        self._confirming = large >= SMALLEST_NEWCOMER and not self._confirming
 
     def due(self, time: float) -> bool:
         return self._confirming or self._last < (time // INTERVAL + self._phase) * INTERVAL <= time or (
@@ -37,17 +54,8 @@ class Survey:
         """`occupied` marks the grid points on or beside people. With `learn`, the background follows the image."""
         foreground, colours = sample_foreground(evidence, *self.shape)
         unexplained = (foreground > 127) & ~occupied
-        same = cv2.inRange(cv2.absdiff(colours, self._colours), (0, 0, 0), (SAME_COLOUR,) * 3) > 0
-        steady = unexplained & same & (self._since < time)
-        self._since = np.where(steady, self._since, np.where(unexplained, time, np.inf))
-        recent = unexplained & (self._since > time - NEWS_TIME)
-        # A blob is news if much of it keeps its colour from one frame to the next, which flicker and glitches do not.
-        large = np.count_nonzero(cv2.morphologyEx(recent.view(np.uint8), cv2.MORPH_OPEN, BLOCK))
-        if self._confirming or large < SMALLEST_NEWCOMER:
-            self.news = bool(large >= SMALLEST_NEWCOMER
-                             and np.count_nonzero(steady & recent) >= max(SMALLEST_NEWCOMER, 0.15 * large))
-        self._confirming = large >= SMALLEST_NEWCOMER and not self._confirming
-        self._colours, self._last = colours, time
+        before, self._colours, self._last = self._colours, colours, time
+        self._watch(unexplained, before, time)
         if not learn:
             return
         follow_local_light(colours, occupied, background.pixels, background.light, background.local_light)

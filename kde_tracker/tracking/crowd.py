@@ -37,7 +37,7 @@ class Crowd:
         self._slots = range(settings.max_people + SPARE_SLOTS)
         self.palettes = Palettes(views, len(self._slots))
         self.floor_weight = FLOOR_WEIGHT if has_floor and views == 1 else 0.0
-        self._roster, self._rng = Roster(), np.random.default_rng(0)
+        self._roster = Roster()
 
     @property
     def known_height(self) -> float:
@@ -68,7 +68,7 @@ class Crowd:
         if not slots:
             return None
         self.palettes.forget(slots[0])
-        fits = Audition(sights, slots[0], self._others(strayed), shape, body, self.floor_weight, self._rng).hold(candidates)
+        fits = Audition(sights, slots[0], self._others(strayed), shape, body, self.floor_weight).hold(candidates)
         if not fits:
             return None
         merits = [merit(fit, place) for fit in fits]

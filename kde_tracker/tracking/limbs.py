@@ -1,7 +1,8 @@
 """Finding a limb that the fit has lost, by trying it in every direction."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +15,17 @@ from kde_tracker.body.skeleton import AXES, BONE_NAMES, FIRST_ANGLE, LOWER_LIMIT
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import kernel
 from kde_tracker.geometry.camera import FOCAL, project_point
-from kde_tracker.silhouette.colours import Evidence, covering_ratio, in_image, light_at, read_pixel
-from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at, entry_at, owner, owner_of
+from kde_tracker.silhouette.colours import HIDDEN, Evidence, covering_ratios
+from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
 from kde_tracker.silhouette.parts import BONE_SEGMENTS, REGION_THICKNESS
 from kde_tracker.tracking.fit import Fit
 
-BEAM = 5  # directions of the upper bone from which the lower one is tried
+BEAM = 4  # directions of the upper bone from which the lower one is tried
 GRID = np.radians([14, 14, 24, 22])  # the spacing of the four angles
+FARTHEST = np.radians([200, 90, 150, 140])
+VARIANTS = 7  # of the grid, so that no direction always falls between its points
+END_ON = 0.05  # metres that a bone covers even when it points at the camera
+JUMP_COST = 0.01  # per metre that a joint moves
 WORTH_TRYING = 0.012  # the gain from which a limb is fitted in its new place
 ODDITY_COST = 0.002  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
@@ -47,36 +52,42 @@ LIMBS = tuple(_limb(side, *bones) for bones in (("thigh", "shin"), ("upper_arm",
               for side in ("left_", "right_"))
 
 
-def search_limb(fit: Fit, limb: Limb, rng: np.random.Generator) -> tuple[Pose, float]:
-    """The pose with this limb where it best explains the images, and the gain in log ratio times square metres."""
+@cache
+def _grids(first_angle: int, variant: int) -> tuple[Array, Array]:
+    """Tries for the upper bone's direction, (n, 4), and for the twist and the hinge, (m, 2); staggered by `variant`."""
+    limb = slice(first_angle, first_angle + 4)
+    starts = LOWER_LIMITS[limb] + GRID * np.random.default_rng(variant).random(4)
+    axes = [np.arange(*span) for span in zip(starts, np.minimum(UPPER_LIMITS[limb], FARTHEST), GRID, strict=True)]
+    uppers = itertools.product(axes[0], axes[1], REST_ANGLES[limb][2:3], [0.0])
+    return np.array(list(uppers)), np.array(list(itertools.product(axes[2], axes[3])))
+
+
+def search_limb(fit: Fit, limb: Limb, variant: int) -> tuple[Pose, float]:
+    """The pose with this limb where it best explains the images, and the gain per view in `verdict.merit`'s unit."""
     now = fit.pose.angles[limb.angles]
-    grids = [np.arange(lower + rng.uniform(0, spacing), min(upper, 2.5 if hinge else 4), spacing)
-             for lower, upper, spacing, hinge in zip(LOWER_LIMITS[limb.angles], UPPER_LIMITS[limb.angles], GRID,
-                                                     (False, False, False, True), strict=True)]
-    uppers = _combinations([grids[0], grids[1], REST_ANGLES[limb.angles][2:3], now[3:]])
-    best_uppers = uppers[np.argsort(-_scores(fit, limb, uppers, bones=1))[:BEAM], :2]
-    lowers = _combinations(grids[2:])
-    tries = np.vstack([now, *(np.column_stack([np.tile(upper, (len(lowers), 1)), lowers])
-                              for upper in (now[:2], *best_uppers))])
-    scores = _scores(fit, limb, tries, bones=2)
+    uppers, lowers = _grids(limb.angles.start, variant % VARIANTS)
+    uppers = np.vstack([now, uppers])
+    upper_scores = _scores(fit, limb, uppers, part=0)
+    beam = np.r_[0, np.argpartition(-upper_scores[1:], BEAM)[:BEAM] + 1]
+    tries = np.vstack([now, np.column_stack([uppers[beam, :2].repeat(len(lowers), 0), np.tile(lowers, (len(beam), 1))])])
+    scores = _scores(fit, limb, tries, part=1) + np.r_[upper_scores[0], upper_scores[beam].repeat(len(lowers))]
     angles = fit.pose.angles.copy()
     angles[limb.angles] = tries[scores.argmax()]
-    return fit.pose._replace(angles=angles), float(scores.max() - scores[0]) / len(fit.sights)
+    return fit.pose._replace(angles=angles), float(scores.max() - scores[0])
 
 
-def _combinations(values: Sequence[Array]) -> Array:
-    return np.stack(np.meshgrid(*values, indexing="ij"), -1).reshape(-1, len(values))
-
-
-def _scores(fit: Fit, limb: Limb, tries: Array, bones: int) -> Array:
-    offsets = fit.body.proportions.bone_offsets
+def _scores(fit: Fit, limb: Limb, tries: Array, part: int) -> Array:
+    """Of one bone of the limb, for each row of four angles. The first row is where the limb is now."""
+    offsets, own = fit.body.proportions.bone_offsets, np.s_[2 * part:2 * part + 2]
     frames = bone_frames(fit.pose, offsets)
     ends = _place_limb(tries, frames.rotations[PARENTS[limb.bone]], frames.origins[limb.bone], offsets, limb.bone)
-    oddity = (tries - REST_ANGLES[limb.angles]) ** 2 @ REST_PRECISION.diagonal()[limb.angles] / 2
-    scores = -ODDITY_COST * len(fit.sights) * oddity
+    scores = np.zeros(len(tries))
     for sight, layers in zip(fit.sights, fit.layers, strict=True):
-        _add_evidence(scores, ends, limb.stations[:bones], limb.regions, sight.evidence, layers, fit.slot, limb.segment)
-    return scores
+        _add_evidence(scores, ends, part, limb.stations[part], limb.regions[part], sight.evidence, layers, fit.slot,
+                      limb.segment)
+    oddity = (tries[:, own] - REST_ANGLES[limb.angles][own]) ** 2 @ REST_PRECISION.diagonal()[limb.angles][own] / 2
+    jumps = np.linalg.norm(ends[:, part + 1] - ends[0, part + 1], axis=1)
+    return (scores - ODDITY_COST * oddity - JUMP_COST * jumps) / len(fit.sights)
 
 
 @kernel
@@ -97,28 +108,29 @@ def _place_limb(tries: Array, parent_rotation: Array, origin: Array, offsets: Ar
 
 
 @kernel
-def _add_evidence(scores: Array, ends: Array, stations: Array, regions: Array, evidence: Evidence, layers: Layers,
-                  slot: int, segment: int) -> None:
-    """Add the log ratio, times the area covered, of each try against the picture without this limb."""
-    upper = owner(slot, segment)
-    for part in range(len(stations)):
-        score = 0.0
-        for trial in range(len(ends)):
-            start, end = ends[trial, part], ends[trial, part + 1]
-            if trial == 0 or part == 1 or abs(end[2] - ends[trial - 1, 1, 2]) + abs(end[0] - ends[trial - 1, 1, 0]) > 1e-9:
-                x0, y0, depth0 = project_point(evidence.camera, start[0], start[1], start[2])
-                x1, y1, depth1 = project_point(evidence.camera, end[0], end[1], end[2])
-                length = math.sqrt((x1 - x0) ** 2 + (y1 - y0) ** 2) * depth0 / evidence.camera[FOCAL]
-                light, score = light_at(evidence, x0, y0), 0.0
-                for station in range(stations.shape[1]):
-                    along, region = stations[part, station], regions[part, station]
-                    x, y = x0 + along * (x1 - x0), y0 + along * (y1 - y0)
-                    other, next_nearest = entries_at(layers, x, y)
-                    if 0 <= owner_of(other) - upper <= 1:
-                        other = EMPTY if 0 <= owner_of(next_nearest) - upper <= 1 else next_nearest
-                    surface = depth0 + along * (depth1 - depth0) - REGION_THICKNESS[region] / 2
-                    if other >= entry_at(surface) and in_image(evidence, x, y):
-                        colour, as_room = read_pixel(evidence, x, y, light)
-                        area = REGION_THICKNESS[region] * (length + 0.05) / stations.shape[1]
-                        score += area * math.log(covering_ratio(evidence, slot, region, other, colour, as_room))
-            scores[trial] += score
+def _add_evidence(scores: Array, ends: Array, part: int, stations: Array, regions: Array, evidence: Evidence,
+                  layers: Layers, slot: int, segment: int) -> None:
+    """Add the log ratio, times the area covered, of one bone of each try against the picture without this limb."""
+    upper, count = owner(slot, segment), len(ends) * len(stations)
+    places, covers, behind = np.empty((2, count), np.float32), np.empty(count, np.int32), np.empty(count, np.int32)
+    lengths = np.empty(len(ends))  # metres, as the camera sees the bone
+    for trial in range(len(ends)):
+        x0, y0, depth0 = project_point(evidence.camera, ends[trial, part, 0], ends[trial, part, 1], ends[trial, part, 2])
+        x1, y1, depth1 = project_point(evidence.camera, ends[trial, part + 1, 0], ends[trial, part + 1, 1],
+                                       ends[trial, part + 1, 2])
+        lengths[trial] = math.sqrt((x1 - x0) ** 2 + (y1 - y0) ** 2) * depth0 / evidence.camera[FOCAL] + END_ON
+        for station, along in enumerate(stations):
+            i, x, y = trial * len(stations) + station, x0 + along * (x1 - x0), y0 + along * (y1 - y0)
+            other, next_nearest = entries_at(layers, x, y)
+            if 0 <= owner_of(other) - upper <= 1:
+                other = EMPTY if 0 <= owner_of(next_nearest) - upper <= 1 else next_nearest
+            surface = depth0 + along * (depth1 - depth0) - REGION_THICKNESS[regions[station]] / 2
+            places[0, i], places[1, i], covers[i] = x, y, entry_of(slot, regions[station])
+            behind[i] = other if other >= entry_at(surface) else HIDDEN
+    ratios = covering_ratios(evidence, places, covers, behind)
+    for trial in range(len(ends)):
+        product, thickness = 1.0, 0.0
+        for station in range(len(stations)):
+            product *= ratios[trial * len(stations) + station]
+            thickness += REGION_THICKNESS[regions[station]]
+        scores[trial] += lengths[trial] * thickness * math.log(product) / len(stations) ** 2

@@ -38,7 +38,7 @@ class Subject:
 
     def _judge(self, views: int) -> None:
         leader = self.track
-        merits = {track: merit(track.fit.redraw(), leader.inertia.pose.position) / views for track in self.tracks}
+        merits = {track: merit(track.fit, leader.inertia.pose.position) for track in self.tracks}
         leads = {rival: lead + leader.step * (merits[rival] - merits[leader]) for rival, lead in self.rivals.items()}
         best = max(leads, key=leads.__getitem__)
         if leads[best] > OVERTAKING:

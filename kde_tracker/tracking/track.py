@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.surface import Body
-from kde_tracker.body.contacts import Footing
+from kde_tracker.body.contacts import NO_FOOTING, Footing
 from kde_tracker.geometry.camera import CENTRE
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
@@ -30,7 +29,7 @@ CONFIDENT = 0.7  # and from which it may join the motion prior
 UNSURE = 0.05  # seconds since the last fit from which the search is wide
 LIMB_PAUSES = (0.06, 0.8)  # seconds before a doubted limb is searched for again, at first and at most
 COLOUR_STRIDE = 7
-P=dict(gate=0.35,tex=0,plant=1.0,head=0.3)
+P=dict(accept=0.012,gate=0.35,tex=0,plant=1.0,head=0.3)
 
 
 class Track:
@@ -40,13 +39,13 @@ class Track:
         self.born = self.time = self.last_seen = time
         self.step = self.gap = 0.0  # seconds since the last frame, and since the last sight before this one
         self.inertia = Inertia.at_first_sight(fit.pose, np.linalg.inv(fit.hessian)[:N_STATE, :N_STATE])
-        self.verdict = Verdict.of(fit)
+        self.verdict = Verdict(fit)
         self._shape_time, self._last_shape_look = 0.0, time
         self._limb_turns = np.full(len(LIMBS), time)  # when each limb may next be searched for
         self._limb_pauses = np.full(len(LIMBS), LIMB_PAUSES[0])
         self._textures = fit.textures = {} if len(fit.sights) <= P['tex'] else None
         self._joints = None
-        self._rng = np.random.default_rng(0)
+        self._searches = 0
 
     @property
     def hidden(self) -> bool:
@@ -78,77 +77,71 @@ class Track:
         if not sights:
             return
         shape = self.shape if self.time - self._last_shape_look >= min(SHAPE_INTERVAL, self._shape_time / 8) else None
-        fit, expectation = self._fit(self.inertia, sights, others, shape)
-        self.fit, self.verdict = fit, Verdict.of(fit)
+        self.fit, precision = self._fit(self.inertia, sights, others, shape)
+        self.verdict = Verdict(self.fit)
         if not self.verdict.visible:
             return
-        precision = self._find_lost_limb(crowded, shape) 
-        if precision is None:
-            precision = expectation.precision
+        moved = self._find_lost_limb(crowded, shape)
         covariance = np.linalg.inv(self.fit.hessian[:N_STATE, :N_STATE])
-        self.inertia = self.inertia.corrected(self.fit.pose, covariance, precision)
+        self.inertia = self.inertia.corrected(self.fit.pose, covariance, precision if moved is None else moved)
         self.last_seen = self.time
         if shape and self.verdict.health > HEALTHY:
-            self._learn_shape(shape, covariance)
+            self._learn_shape(shape)
 
     def learn_colours(self, palettes: Palettes) -> None:
         if self.hidden:
             return
         self.fit.remember_textures(self.step)
         stride, repeats = (1, 2) if self.time == self.born else (COLOUR_STRIDE, 1)
-        trusted = self.verdict.edges.sum(0) >= P['gate'] * self.verdict.lines.sum(0) * (1 if self.time > self.born else .5)
+        trusted = self.verdict.segments_on_edges(P['gate'] * (1 if self.time > self.born else .5))
         for sight, layers, sharpness in zip(self.fit.sights, self.fit.layers, self.verdict.sharpness, strict=True):
             if sharpness > 0.15:
                 palettes.learn(sight.view, self.slot, sight.evidence, layers, trusted, stride, repeats)
 
     def _fit(self, inertia: Inertia, sights: Sequence[Sight], others: Sequence[Other], shape: ShapeBelief | None
-             ) -> tuple[Fit, Expectation]:
-        expectation = Expectation(inertia.pose, np.linalg.inv(inertia.pose_covariance),
-                                  min(self.step / POSTURE_TIME, 1.0), self.floor_weight,
-                                  self.foresight.pull_at(inertia.pose))
+             ) -> tuple[Fit, Array]:
+        precision = np.linalg.inv(inertia.pose_covariance)
+        slope, stiffness = self.foresight.pull_at(inertia.pose)
+        footing = NO_FOOTING
         if len(sights) == 1:
-            expectation.footing = Footing(self._joints, sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step, P['plant'])
+            footing = Footing(self._joints, sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step, P['plant'])
             if P['head']:
-                slope, stiffness = expectation.prior
                 forward, (vx, vy) = inertia.pose.rotation[:2, 0], inertia.velocity[:2]
                 angle = math.remainder(math.atan2(vy, vx) - math.atan2(forward[1], forward[0]), math.pi)
                 speed2 = (vx * vx + vy * vy) ** 2
                 weight = speed2 / (speed2 + 0.6**4) * P['head'] ** -2 / (1 + (angle / 0.6) ** 2) * self.step * 30 * (forward @ forward)
                 slope[5] += weight * angle
                 stiffness[5, 5] += weight
-        schedule = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
+        expectation = Expectation(inertia.pose, slope, precision + stiffness, min(self.step / POSTURE_TIME, 1.0),
+                                  self.floor_weight, footing)
+        stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
         fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity, self._textures)
-        return fit.run(schedule, expectation, shape), expectation
+        return fit.run(stages, expectation, shape), precision
 
     def _find_lost_limb(self, crowded: bool, shape: ShapeBelief | None) -> Array | None:
         """Search for at most one doubted limb, and move it if that explains the images better."""
-        doubted = self.verdict.doubted_segments
         due = [index for index, limb in enumerate(LIMBS) if self.time >= self._limb_turns[index]
-               and (crowded or self.time - self.born < 0.3 or doubted[limb.segment:limb.segment + 2].any())]
+               and (crowded or self.time - self.born < 0.3 or self.verdict.doubts(limb.segment) or self.verdict.doubts(limb.segment + 1))]
         if not due:
             return None
         index = min(due, key=lambda index: self._limb_turns[index])
         self._limb_turns[index] = self.time + self._limb_pauses[index]
         self._limb_pauses[index] = min(2 * self._limb_pauses[index], LIMB_PAUSES[1])
-        pose, gain = search_limb(self.fit, LIMBS[index], self._rng)
+        pose, gain = search_limb(self.fit, LIMBS[index], self._searches)
+        self._searches += 1
         if gain < WORTH_TRYING:
             return None
         inertia = self.inertia.released(LIMBS[index].angles, pose.angles)
-        fit, expectation = self._fit(inertia, self.fit.sights, self.fit.others, shape)
-        if merit(fit, pose.position) < merit(self.fit, pose.position) + WORTH_TRYING * len(fit.sights):
+        fit, precision = self._fit(inertia, self.fit.sights, self.fit.others, shape)
+        if merit(fit, pose.position) < merit(self.fit, pose.position) + P['accept']:
             return None
-        self.inertia, self.fit, self.verdict = inertia, fit, Verdict.of(fit)
+        self.inertia, self.fit, self.verdict = inertia, fit, Verdict(fit)
         self._limb_pauses[index] = LIMB_PAUSES[0]
-        return expectation.precision
+        return precision
 
-    def _learn_shape(self, belief: ShapeBelief, pose_covariance: Array) -> None:
-        """Add this frame's evidence on the shape, with the pose marginalised out."""
-        hessian = self.fit.hessian
-        coupling = hessian[N_STATE:, :N_STATE]
-        posterior = hessian[N_STATE:, N_STATE:] - coupling @ pose_covariance @ coupling.T
-        precision = belief.precision + SHAPE_SHARE * (posterior - belief.precision)
-        mean = belief.mean + SHAPE_SHARE * np.linalg.solve(precision, posterior @ (self.fit.body.shape - belief.mean))
-        self.body = Body.of_shape(mean)
+    def _learn_shape(self, belief: ShapeBelief) -> None:
+        belief = belief.after(self.fit.hessian, self.fit.body, SHAPE_SHARE)
+        self.body = Body.of_shape(belief.mean)
         self._shape_time += min(self.time - self._last_shape_look, 2 * SHAPE_INTERVAL)
         self._last_shape_look = self.time
-        self.shape = ShapeBelief(mean, precision) if self._shape_time < SETTLING_TIME else None
+        self.shape = belief if self._shape_time < SETTLING_TIME else None

@@ -1,56 +1,41 @@
 """Judging a fit: whether it shows a person, which parts of them are seen, and which of two fits is better."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.posture import posture_cost
-from kde_tracker.body.pulls import VERTEX, WEIGHT
 from kde_tracker.geometry.camera import CENTRE, FOCAL
-from kde_tracker.silhouette.agreement import AGAINST, AREA, FOR, LOG_RATIO
-from kde_tracker.silhouette.parts import N_SEGMENTS, REGION_FIDELITY, body_parts
+from kde_tracker.silhouette.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement
+from kde_tracker.silhouette.parts import body_parts
 from kde_tracker.tracking.fit import FINE, Fit
 
-STRIDE = 3  # of the layer cells that a verdict reads
+STRIDE = 5  # of the layer cells that a verdict reads
 ON_EDGE = 0.2  # the share of its greatest weight from which a line counts as lying on an edge
 IN_VIEW = 250  # layer cells, about a fifth of a person, that a camera must have in its image to have a say
+FEWEST_LINES = 40
 SEEN_CELLS = 12  # that must speak for a segment
 POSTURE_PRICE = 0.003  # square metres of log ratio per unit of posture cost
 
 
-@dataclass(frozen=True)
+def _agreement(fit: Fit, stride: int) -> Array:
+    """(sights, N_SEGMENTS, COLUMNS), as the fit was last drawn."""
+    return np.array([measure_agreement(sight.evidence, layers, fit.slot, stride, pulls, body_parts(),
+                                       ON_EDGE / FINE.error**2)
+                     for sight, layers, pulls in zip(fit.sights, fit.layers, fit.pulls, strict=True)])
+
+
 class Verdict:
-    cells: Array  # (sights, N_SEGMENTS, 4): the agreement, in layer cells
-    lines: Array  # (sights, N_SEGMENTS): how many lines cross the outline
-    edges: Array  # (sights, N_SEGMENTS): how many of those found an edge
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Verdict":
-        parts = body_parts()
-        lines, edges = np.empty((2, len(fit.sights), N_SEGMENTS))
-        for sight, pulls in enumerate(fit.pulls):
-            vertices = pulls[:, VERTEX].astype(int)
-            found = pulls[:, WEIGHT] > ON_EDGE / FINE.error**2 * REGION_FIDELITY[parts.regions[vertices]]
-            lines[sight] = np.bincount(parts.segments[vertices], minlength=N_SEGMENTS)
-            edges[sight] = np.bincount(parts.segments[vertices], found, N_SEGMENTS)
-        areas = np.array([layers.pitch**2 for layers in fit.layers])
-        return cls(fit.agreement(STRIDE) / areas[:, None, None], lines, edges)
-
-    @property
-    def support(self) -> Array:
-        """Per sight: the share of the silhouette that looks like this person."""
-        cells = self.cells.sum(1)
-        return cells[:, FOR] / np.maximum(cells[:, AREA], IN_VIEW)
-
-    @property
-    def sharpness(self) -> Array:
-        """Per sight: the share of the outline that lies on an edge."""
-        return self.edges.sum(1) / np.maximum(self.lines.sum(1), 40)
-
-    @property
-    def in_view(self) -> Array:
-        return self.cells[:, :, AREA].sum(1) >= IN_VIEW
+    def __init__(self, fit: Fit) -> None:
+        agreement = _agreement(fit, STRIDE)
+        by_sight, self._by_segment = agreement.sum(1).tolist(), agreement.sum(0).tolist()
+        # Per sight: the share of the silhouette that looks like this person, and of the outline that lies on an edge.
+        self.support = [sight[FOR] / max(sight[AREA], IN_VIEW) for sight in by_sight]
+        self.sharpness = [sight[EDGES] / max(sight[LINES], FEWEST_LINES) for sight in by_sight]
+        in_view = [sight[FOR] / sight[AREA] for sight in by_sight if sight[AREA] >= IN_VIEW]
+        self.health = sum(in_view) / max(len(in_view), 1)  # the mean support where the person should be seen
+        self.seen_segments = (agreement[..., FOR] >= np.maximum(SEEN_CELLS, 0.4 * agreement[..., AREA])).any(0)
 
     @property
     def promising(self) -> bool:
@@ -65,28 +50,23 @@ class Verdict:
     def visible(self) -> bool:
         return self._holds(support=0.3, sharpness=0.1, views=1)
 
-    @property
-    def health(self) -> float:
-        """The mean support among the cameras that should see the person."""
-        return float(self.support[self.in_view].mean()) if self.in_view.any() else 0.0
+    def doubts(self, segment: int) -> bool:
+        """Whether a segment lies on the room, or on no edge."""
+        found = self._by_segment[segment]
+        return found[AGAINST] > 0.2 * found[AREA] or found[EDGES] < 0.25 * found[LINES] + 2
 
-    @property
-    def seen_segments(self) -> Array:
-        return (self.cells[:, :, FOR] >= np.maximum(SEEN_CELLS, 0.4 * self.cells[:, :, AREA])).any(0)
-
-    @property
-    def doubted_segments(self) -> Array:
-        """Segments that lie on the room, or on no edge."""
-        cells = self.cells.sum(0)
-        return (cells[:, AGAINST] > 0.2 * cells[:, AREA]) | (self.edges.sum(0) < 0.25 * self.lines.sum(0) + 2)
+    def segments_on_edges(self, share: float) -> Array:
+        return np.array([found[EDGES] >= share * found[LINES] for found in self._by_segment])
 
     def _holds(self, support: float, sharpness: float, views: int) -> bool:
-        return bool(np.count_nonzero((self.support > support) & (self.sharpness > sharpness))
-                    >= min(views, len(self.cells)))
+        sights = list(zip(self.support, self.sharpness, strict=True))
+        return sum(sight[0] > support and sight[1] > sharpness for sight in sights) >= min(views, len(sights))
 
 
 def merit(fit: Fit, anchor: Array) -> float:
-    """The region term, as log ratio times square metres at the distance of `anchor`, less the pose's oddity."""
-    cameras = np.array([sight.evidence.camera for sight in fit.sights])
-    pixel_areas = ((cameras[:, CENTRE:CENTRE + 3] - anchor) ** 2).sum(1) / cameras[:, FOCAL] ** 2
-    return float(fit.agreement()[:, :, LOG_RATIO].sum(1) @ pixel_areas) - POSTURE_PRICE * posture_cost(fit.pose.angles)
+    """The region term per view, as log ratio times square metres at the distance of `anchor`, less the pose's oddity."""
+    cell_areas = [(layers.pitch * math.dist(camera[CENTRE:CENTRE + 3], anchor) / camera[FOCAL]) ** 2
+                  for layers, sight in zip(fit.redraw().layers, fit.sights, strict=True)
+                  for camera in [sight.evidence.camera]]
+    region_term = _agreement(fit, 1)[..., LOG_RATIO].sum(1) @ cell_areas
+    return float(region_term - POSTURE_PRICE * posture_cost(fit.pose.angles)) / len(fit.sights)

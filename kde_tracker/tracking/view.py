@@ -11,8 +11,8 @@ from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.silhouette.background import Background
-from kde_tracker.silhouette.colours import UNKNOWN, Evidence
-from kde_tracker.silhouette.foreground import fill_in, grid_shape, mark_people, sample_foreground
+from kde_tracker.silhouette.colours import Evidence
+from kde_tracker.silhouette.foreground import grid_shape, mark_people, sample_foreground, uncovered
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.silhouette.survey import Survey
@@ -25,7 +25,7 @@ SIZE_RANGE = (32, 16384)  # pixels along a side
 VOTING_POINTS = 240 * 180
 FEWEST_VOTERS = 40  # foreground points
 OUTLINE_MARGIN = 0.03  # of an outline's height: how far around it the room is left unknown
-FILLED_PER_FRAME = 1500  # pixels
+FILLED_PER_FRAME = 1000  # pixels
 BAKED_IN = 0.4  # the `Verdict.support` below which a person is taken to be part of the background
 BLIND_TIME = 2.0  # seconds
 KEY = (255, 0, 255)  # the colour that stands for the room where a mask is given
@@ -82,7 +82,7 @@ class View:
             background.follow_light(image)
         self._shown = background
         self.evidence = None if background.blind else Evidence(
-            self.camera.packed, image, background.pixels, background.light, background.noise, background.surroundings,
+            self.camera.packed, image, background.room, background.light, background.noise, background.surroundings,
             self._palettes.counts[self.index], self._palettes.scales[self.index])
         if background.blind:
             self._wait_for_the_room(image, time)
@@ -122,15 +122,16 @@ class View:
             self.survey.look(self.evidence, background, occupied, self.time, learn=background is self.background)
         if people and len(background.missing):
             batch = background.missing[self._filled:self._filled + FILLED_PER_FRAME]
-            fill_in(self.evidence, batch, occupied, *next(iter(people.items())))
+            places = np.ascontiguousarray(batch.T[::-1], np.float32)
+            background.fill_in(self._image, batch[uncovered(self.evidence, places, occupied, *next(iter(people.items())))])
             self._filled += FILLED_PER_FRAME
             if self._filled >= len(background.missing):
-                rows, columns = background.missing.T
-                self._filled, background.missing = 0, background.missing[background.pixels[rows, columns, 3] == UNKNOWN]
+                self._filled = 0
+                background.forget_filled()
 
     def welcome(self, layers: Layers, support: float) -> None:
         """Somebody new is here. If a background taken from the footage has them in it, that part is opened again."""
-        if self._given is None and self.background and self.evidence and support < BAKED_IN and layers.cells.size:
+        if self._given is None and self.background and self.evidence and support < BAKED_IN and len(layers.cells) > 1:
             around = self.occupied(self.survey.shape, [layers]).view(np.uint8)
             where = cv2.resize(around, self.camera.size, interpolation=cv2.INTER_NEAREST) > 0
             self.background.leave_open(self._image, where)
@@ -162,7 +163,9 @@ class View:
             self.background = Background(image)
             self.background.leave_open(image, unknown)
         else:
-            self.background.learn_outside(image, unknown)
+            missing = self.background.missing
+            self.background.fill_in(image, missing[~unknown[missing[:, 0], missing[:, 1]]])
+            self.background.forget_filled()
         return mask.view(np.uint8) * np.uint8(255) if sightings else None
 
     def _keyed(self, image: Image, mask: Array) -> tuple[Image, Background]:
