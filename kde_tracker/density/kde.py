@@ -188,8 +188,8 @@ class KernelDensity:
         centres = self.kernels_.points[self.kernels_.centres[chosen]]
         for place, (sample, spread) in enumerate(zip(centres, self.kernels_.spreads(chosen), strict=True)):
             factor, latent = np.empty((len(spread), len(spread))), np.empty(len(spread))
-            log_weights[place] += lowrank.observe(spread, np.where(free, 0, query - sample), ~free / self.alpha_, factor,
-                                                  latent)
+            residual = np.where(free, 0, query - sample)
+            log_weights[place] += lowrank.observe(spread, residual, ~free / self.alpha_, factor, latent)
             means[place], left = (sample + latent @ spread)[free] * scale, np.ascontiguousarray(spread[:, free] * scale)
             lowrank.narrow(left, factor)
             constants[place] = lowrank.invert(left, 1 / (self.alpha_ * scale**2), factor, latent, precisions[place])
@@ -198,7 +198,7 @@ class KernelDensity:
                        precisions)
 
     def condition(self, point: Any, components: int = 256) -> Mixture:
-        """The density of the columns that are NaN in `point`, (dimensions,), given the rest; its heaviest components."""
+        """The density of the columns that are NaN in `point`, (dimensions,), given the rest: its heaviest kernels."""
         query = self._scaled([point], gaps=True)[0]
         if not np.isnan(query).any():
             raise InputError("no column is left to predict; put NaN in the columns that are unknown")

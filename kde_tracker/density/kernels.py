@@ -22,7 +22,8 @@ class Kernels(NamedTuple):
 
     def spreads(self, chosen: Array | slice) -> Array:
         """(chosen, k, d): a kernel's covariance is alpha times the identity plus spread.T @ spread."""
-        return self.lengths[chosen, :, None] * (self.points[self.ends[chosen]] - self.points[self.centres[chosen], None])
+        centres = self.points[self.centres[chosen], None]
+        return self.lengths[chosen, :, None] * (self.points[self.ends[chosen]] - centres)
 
 
 class Neighbourhoods(NamedTuple):

@@ -1,5 +1,6 @@
 """Reads Acclaim's pair of files: an ASF skeleton and an AMC trial."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,9 +32,9 @@ class _Bone:
     children: list[str] = field(default_factory=list)
 
 
-def find_skeleton(trial: Path) -> Path:
-    """The ASF file beside a trial: of the same name, else its subject's (07.asf for 07_01.amc), else the only one."""
-    beside = {path.stem.lower(): path for path in trial.parent.iterdir() if path.suffix.lower() == ".asf"}
+def find_skeleton(trial: Path, given: Sequence[Path] = ()) -> Path:
+    """Of the ASF files `given`, or else beside the trial: that of its name or subject (07 for 07_01), or the one."""
+    beside = {path.stem.lower(): path for path in given or trial.parent.iterdir() if path.suffix.lower() == ".asf"}
     stem = trial.stem.lower()
     subject = stem.split("_")[0]
     if stem in beside or subject in beside:

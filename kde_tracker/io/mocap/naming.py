@@ -1,5 +1,6 @@
 """Finds which of a file's joints are which of ours."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -7,6 +8,8 @@ from collections.abc import Mapping
 from kde_tracker.errors import InputError
 from kde_tracker.io.mocap.capture import Capture
 from kde_tracker.motion.clips import SIDES
+
+logger = logging.getLogger(__name__)
 
 # What exporters call the joint, or the bone that starts at it. An earlier name wins: "shoulder" is the collar bone in
 # files that also have an "arm", and "foot" is the ball of the foot in files that also have an "ankle".
@@ -52,6 +55,8 @@ def match_joints(capture: Capture, joint_map: Mapping[str, str]) -> dict[str, in
         raise InputError(f"'{unknown[0]}' is not a joint that can be mapped; choose from {', '.join(ROLES)}")
     meanings = _meanings(capture.names)
     found = {role: capture.names.index(name) for role, name in joint_map.items() if name in capture.names}
+    for role in joint_map.keys() - found.keys():
+        logger.warning("%s has no joint '%s' to map to %s", capture.path.name, joint_map[role], role)
     wanted = [(side + role, side, names) for side in SIDES for role, names in _LIMB_NAMES.items()]
     for role, side, names in [*wanted, ("head", "", ("head", "skull"))]:
         free = (meanings.index((side, name)) for name in names if (side, name) in meanings)
@@ -72,4 +77,7 @@ def match_joints(capture: Capture, joint_map: Mapping[str, str]) -> dict[str, in
         below = [joint for joint, parent in enumerate(capture.parents) if parent == found[side + "ankle"]]
         if below:
             found.setdefault(side + "toe", below[0])
+    if unmatched := [role for role in _OPTIONAL if role not in found]:
+        logger.warning("%s: no joint matches %s, which will be held straight; --map %s=NAME names one",
+                       capture.path.name, ", ".join(unmatched), unmatched[0])
     return found

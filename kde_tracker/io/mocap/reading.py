@@ -1,8 +1,11 @@
 """Any motion file as clips on our skeleton."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from kde_tracker.body.pose import Motion
 from kde_tracker.errors import InputError
@@ -12,6 +15,38 @@ from kde_tracker.io.mocap.naming import match_joints
 
 SUFFIXES = (".bvh", ".amc", ".csv")
 FPS_LIMITS = (5.0, 2000.0)
+
+
+def motion_files(given: Sequence[Path]) -> list[Path]:
+    """The files `given`, and the motion files in and below the folders among them; each once."""
+    from kde_tracker.io.results import is_result
+
+    paths = []
+    for path in given:
+        if not path.exists():
+            raise InputError(f"there is no motion file at {path}; check the path")
+        paths += [path] if not path.is_dir() else [
+            file for file in sorted(path.rglob("[!.]*")) if file.is_file() and file.suffix.lower() in SUFFIXES
+            and (file.suffix.lower() != ".csv" or is_result(file))]
+    if not paths:
+        raise InputError("there is no motion among the inputs; give .bvh or .amc files or tracking results")
+    return list({path.resolve(): path for path in paths}.values())
+
+
+def _tracked(path: Path) -> list[Motion]:
+    """A result's stretches, without the frames in which most joints were inferred: those came from a prior."""
+    from kde_tracker.io.tracks import choose_tracks
+
+    motions = []
+    for track in choose_tracks(path):
+        seen = track.seen.mean(axis=1) >= 0.5
+        rows = {field.name: getattr(track, field.name) for field in fields(track)}
+        if seen.any():
+            motions += replace(track, **{name: values[seen] if isinstance(values, np.ndarray) else values
+                                         for name, values in rows.items()}).motions()
+    if not motions:
+        raise InputError(f"nobody in {path} is seen well enough to learn from; give another result")
+    return motions
 
 
 def read_motions(path: str | Path, *, fps: float | None = None, up: str | None = None, unit: str | None = None,
@@ -30,9 +65,7 @@ def read_motions(path: str | Path, *, fps: float | None = None, up: str | None =
     if suffix not in SUFFIXES:
         raise InputError(f"{path} is not a motion file; give a .bvh, an .amc with its .asf beside it, or a result .csv")
     if suffix == ".csv":
-        from kde_tracker.io.tracks import choose_tracks
-
-        return [motion for track in choose_tracks(path) for motion in track.motions()]
+        return _tracked(path)
     for name, value, choices in (("up axis", up, UP_AXES), ("unit", unit, UNITS)):
         if value is not None and value not in choices:
             raise InputError(f"the {name} is '{value}'; choose one of {', '.join(choices)}")

@@ -34,8 +34,8 @@ def standing(actor: Performer) -> None:
     shift, normal = actor.rng.uniform(0, 1), actor.rng.normal
     actor.move(1.0, **{**trunk(normal(0, 3), 0, normal(0, 10)), **_idle_arms(actor), "neck_twist": normal(0, 22),
                        "roll": -4 * sign * shift, "lumbar_bend": 5 * sign * shift,
-                       **sided(free, knee_flexion=5 + 16 * shift, hip_flexion=2 + 8 * shift, hip_abduction=3 + 3 * shift),
-                       **sided(bearing, hip_abduction=3 - 3 * shift)})
+                       **sided(free, knee_flexion=5 + 16 * shift, hip_flexion=2 + 8 * shift),
+                       free + "hip_abduction": 3 + 3 * shift, bearing + "hip_abduction": 3 - 3 * shift})
     actor.hold(0.5, 2.5)
 
 
@@ -201,7 +201,8 @@ def jumping(actor: Performer) -> None:
     effort, forward = uniform(0.3, 1), uniform(0, 16) * (uniform() < 0.4)
     flight, high = 0.2 + 0.3 * effort, arm("", uniform(30, 165) * effort, 20, 35)
     for _ in range(actor.rng.integers(1, 4)):
-        actor.move(0.3 + 0.2 * effort, **{**crouch(0.65 * effort), **trunk(45 * effort), **arm("", 45 * effort, 170, 20)})
+        actor.move(0.3 + 0.2 * effort, **{**crouch(0.65 * effort), **trunk(45 * effort),
+                                          **arm("", 45 * effort, 170, 20)})
         actor.move(0.22, **{**high, **trunk(5 + forward), "ankle_flexion": -35, "hip_flexion": 3 - forward})
         actor.move(flight / 2, FLYING, **{**high, **crouch(uniform(0.05, 0.4) * effort), "ankle_flexion": -35})
         actor.move(flight / 2, FLYING, **{**arm("", 35, 35, 45), "knee_flexion": 20, "hip_flexion": 15 + forward,
@@ -216,7 +217,8 @@ def jumping_jacks(actor: Performer) -> None:
     top, spread, elbow, dip = uniform(135, 172), uniform(12, 22), uniform(10, 45), crouch(uniform(0.2, 0.33))
 
     def shape(opened: float, legs: float) -> dict[str, float]:
-        return {**arm("", 8 + (top - 8) * opened, 82, 12 + elbow * opened, -75 * opened), "hip_abduction": spread * legs}
+        return {**arm("", 8 + (top - 8) * opened, 82, 12 + elbow * opened, -75 * opened),
+                "hip_abduction": spread * legs}
 
     toes = {"ankle_flexion": -25, "knee_flexion": 12, "hip_flexion": 6}
     actor.move(0.35, **{**shape(0, 0), **dip})

@@ -48,7 +48,8 @@ def _pelvis_path(script: Script, sole: Array) -> Array:
         seconds = np.arange(1, flight.stop - flight.start + 1) / RATE
         height[flight] += GRAVITY / 2 * seconds * (seconds[-1] + 1 / RATE - seconds)
     steps = gaussian_filter1d(steps, script.glide * RATE, axis=0)
-    return np.column_stack([np.cumsum(steps, axis=0) - steps / 2, gaussian_filter1d(height, 0.8 + 0.3 * script.glide * RATE)])
+    height = gaussian_filter1d(height, 0.8 + 0.3 * script.glide * RATE)
+    return np.column_stack([np.cumsum(steps, axis=0) - steps / 2, height])
 
 
 def _foot_shifts(script: Script, sole: Array) -> Array:
