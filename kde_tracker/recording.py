@@ -68,12 +68,12 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
     pictures = find_backgrounds(backgrounds, footage.sources).values() if backgrounds else ()
     given = [calibration, prior, body, *pictures]
     _check_files(Path(out), overlay, [save_prior, save_body], [*footage.files, *filter(None, given)], rig or {})
+    known_prior = None if prior is None else MotionPrior.load(prior)
     known_body = None if body is None else Body.load(body)
     trackers: list[Tracker] = []
 
     def make_tracker() -> Tracker:
-        trackers.append(Tracker(cameras, empty_room, prior=None if prior is None else MotionPrior.load(prior),
-                                body=known_body, settings=settings or TrackerSettings()))
+        trackers.append(Tracker(cameras, empty_room, prior=known_prior, body=known_body, settings=settings))
         return trackers[-1]
 
     def replay() -> Generator[FrameSet, None, None]:
