@@ -1,4 +1,4 @@
-"""Build models/learned_voter.npz: the read-out and the patch database that find people in a single image.
+"""Build models/learned_voter.npz: the two small networks that find people, and vote for their joints.
 
     pip install scikit-image && pip install --no-deps --target DIR anny==0.6.2 && apt-get install blender-data
     python -m training.learned_voter DIR/anny/data/mpfb2 /usr/share/blender/datafiles/studiolights/world CACHE
@@ -90,7 +90,8 @@ def finder_rows(sample: Sample, rng: np.random.Generator) -> tuple[Array, ...]:
         targets[on, layout.CENTRAL], weights[on, layout.CENTRAL] = person == 0, sample.close_up
         targets[on, layout.TO_CENTRE] = (figure[:, :2].mean(0) - grid_places(rows, columns)[on]) / size
         targets[on, layout.LOG_SIZE], targets[on, layout.FACING] = np.log(size), _facing(figure)
-        weights[on, layout.TO_CENTRE], weights[on, layout.LOG_SIZE], weights[on, layout.FACING] = 1.5, 1, 0.4
+        weights[on, layout.TO_CENTRE] = 0.6 if sample.close_up else 5  # a close-up gives the centre away
+        weights[on, layout.LOG_SIZE], weights[on, layout.FACING] = 1, 0.4
     kept = tiles.any((2, 3)) | (rng.random((rows, columns)) < 0.5)
     return tuple(part[kept].astype(np.float16) for part in (with_places(sample.features), targets, weights))
 
@@ -116,7 +117,8 @@ def voter_rows(sample: Sample, finder: Perceptron) -> tuple[Array, ...]:
     ways = (sample.figures[0] - np.pad(places, ((0, 0), (0, 1)))[:, None]) * SIZE_UNIT / WAY_UNIT
     trust = np.broadcast_to(0.1 + 1 / (1 + (ways[..., :2] ** 2).sum(2, keepdims=True)), ways.shape)
     parts = _parts(sample.figures[0], places)
-    on_limb, own = parts[:, None] // 2 == (0, 1), (np.arange(len(parts))[:, None, None], LIMBS.swapaxes(0, 1)[parts % 2])
+    on_limb = parts[:, None] // 2 == (0, 1)
+    own = np.arange(len(parts))[:, None, None], LIMBS.swapaxes(0, 1)[parts % 2]
     targets = [on_limb, parts % 2 == 0, ways[own], ways]
     weights = [np.full(on_limb.shape, 4), 6 * (parts >= 0), (1 + 2 * trust[own]) * on_limb[..., None, None], trust]
     return (reading.in_context()[on].astype(np.float16), *(

@@ -24,17 +24,19 @@ from kde_tracker.voting.learned_outline import sharpen
 from kde_tracker.voting.learned_poses import Ballots, rival_figures
 from kde_tracker.voting.learned_readout import CELLS, LOG_SIZE, SIZE_UNIT, TO_CENTRE, Reading, Readout
 from kde_tracker.voting.learned_window import Window
+from kde_tracker.voting.patches import Patches
 
 KIND, FORMAT_VERSION = "learned voter", 1
-MOST_PLACES = 8  # that are looked at closely
+MOST_MISSES = 3  # places that turn out to hold nobody new, before the rest are given up
 MOST_LOOKS = 3  # at one place, while its window settles
 SETTLED = 0.09  # a change of the box, in person sizes, that needs no further look
-PLACE_SPREAD = 0.17  # deviation of a vote for a place, in person sizes
+PLACE_SPREAD = 0.09  # deviation of a vote for a place, in person sizes
 LEAST_COVER = 0.25  # of a patch that votes
-LEAST_PLACE = 0.8  # patches' worth of cover that earn a close look
+LEAST_PLACE = 1.0  # patches' worth of cover that earn a close look
 LEAST_PERSON = 15.0  # patches' worth of cover in a close look
 LEAST_AGREEMENT = 0.1  # among a person's votes for the pose
-SMALLEST_PERSON = 0.08  # in lengths of the image's shorter side
+LEAST_LOGIT = 2.3  # typical of the outline's inside: people reach 4 to 7, and things that resemble them 1
+SMALLEST_PERSON = 0.11  # in lengths of the image's shorter side
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,14 @@ class CloseLook(NamedTuple):
     figures: list[tuple[Array, float]]  # with their weights, the best first
     agreement: float  # of the votes, from 0 to 1
 
+    @property
+    def typical_logit(self) -> float:
+        return float(np.median(self.logits[self.logits > 0]))
+
+    @property
+    def is_sure(self) -> bool:
+        return self.agreement > LEAST_AGREEMENT and self.typical_logit > LEAST_LOGIT
+
     def box(self, size: tuple[int, int]) -> Array:
         """Around the outline and the joints, so that it takes in hidden limbs, but within an image of `size`."""
         cells = np.argwhere(self.logits > 0)[:, ::-1] + 0.5
@@ -60,6 +70,17 @@ class CloseLook(NamedTuple):
 
 def _box_of(pixels: Array, margin: float = 0.0) -> Array:
     return np.concatenate([pixels.min(0) - margin, pixels.max(0) + margin]) + 0.5
+
+
+def _crowd(outputs: Array, patches: Patches, cover: Array) -> list[Array]:
+    """Split the patches of one island into people, by the modes of their votes for a person's centre."""
+    sizes = (np.exp(outputs[:, LOG_SIZE]) * SIZE_UNIT * patches.sizes)[:, None]
+    centres = patches.centres + outputs[:, TO_CENTRE] * sizes
+    # People stand side by side more often than above one another, and a patch is less sure of the height.
+    modes = find_modes(Kernels.around((centres * (1, 0.3))[:, None], PLACE_SPREAD * sizes, cover), seeds=32)
+    modes = [mode for mode in modes if mode.weight > 0.15 * modes[0].weight]
+    gaps = [np.linalg.norm(centres * (1, 0.3) - mode.position, axis=1) for mode in modes]
+    return [np.argmin(gaps, axis=0) == number for number in range(len(modes))]
 
 
 class PersonFinder:
@@ -84,62 +105,64 @@ class PersonFinder:
         camera = camera.resized((image.shape[1], image.shape[0]))
         image = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
         sightings: list[Sighting] = []
-        taken = np.zeros(image.shape[:2], bool)
-        for box, pixels in self._places(image):
-            if len(sightings) >= most:
+        taken, tried = np.zeros((2, *image.shape[:2]), np.uint8)  # by people so far; by them or by mistakes
+        misses = 0
+        for place in self._places(image):
+            if len(sightings) >= most or misses >= MOST_MISSES:
                 break
-            if taken[tuple(np.rint(pixels).astype(int).T[::-1])].mean() > 0.4:
+            if tried[tuple(np.rint(place.centres).astype(int).T[::-1])].mean() > 0.3:
                 continue
-            look = self._look_closely(image, box)
-            if look is None:
+            look = self._look_closely(image, _box_of(place.centres, 0.6 * place.sizes[0]), taken)
+            if look is None or not look.is_sure:
+                misses += 1
+                if look is not None:
+                    tried[look.window.area] |= cv2.resize(look.logits, look.window.size) > -2
                 continue
             outline, area = np.zeros(image.shape[:2], np.float32), look.window.area
             outline[area] = sharpen(look.logits, image[area])
-            own = outline[area] > 0.5
-            if own.any() and taken[area][own].mean() < 0.5:
-                taken[area] |= own
-                sightings.append(Sighting(outline, [hypothesis_of(figure, camera, weight)
-                                                    for figure, weight in look.figures]))
+            taken[area] |= outline[area] > 0.5
+            tried |= taken
+            hypotheses = [hypothesis_of(figure, camera, weight) for figure, weight in look.figures]
+            sightings.append(Sighting(outline, hypotheses))
         return sightings
 
-    def _read(self, image: Image, window: Window) -> Reading:
-        return self._readout.read(self._features(window.cut(image)))
+    def _read(self, image: Image, window: Window, taken: Array | None = None) -> Reading:
+        cells = (window.columns * CELLS, window.rows * CELLS)
+        excluded = False if taken is None else cv2.dilate(cv2.resize(taken[window.area], cells), np.ones((3, 3))) > 0
+        return self._readout.read(self._features(window.cut(image)), excluded)
 
-    def _places(self, image: Image) -> list[tuple[Array, Array]]:
-        """Where people may be, the largest first: a box, and the centres of the patches that voted for it."""
+    def _places(self, image: Image) -> list[Patches]:
+        """The patches of the whole image that may show a person, person by person, the largest first."""
         window = Window.overview((image.shape[1], image.shape[0]))
         reading = self._read(image, window)
-        on = reading.cover > LEAST_COVER
-        outputs, cover, patches = reading.outputs[on], reading.cover[on], window.patches.take(on.ravel())
-        sizes = (np.exp(outputs[:, LOG_SIZE]) * SIZE_UNIT * patches.sizes)[:, None]
-        centres = patches.centres + outputs[:, TO_CENTRE] * sizes
-        # People stand side by side more often than above one another, and a patch is less sure of the height.
-        modes = find_modes(Kernels.around((centres * (1, 0.5))[:, None], PLACE_SPREAD * sizes, cover), MOST_PLACES)
-        if not modes:
-            return []
-        supports = np.array([mode.support for mode in modes])
+        _, islands = cv2.connectedComponents((reading.logits > 0).astype(np.uint8))
+        islands = islands.reshape(window.rows, CELLS, window.columns, CELLS).max((1, 3)) * (reading.cover > LEAST_COVER)
         places = []
-        for number, mode in enumerate(modes):
-            voters = (supports.argmax(0) == number) & (mode.support > 0.03 * cover)
-            if cover[voters].sum() >= LEAST_PLACE:
-                places.append((_box_of(patches.centres[voters], 0.6 * patches.sizes[0]), patches.centres[voters]))
-        return places
+        for island in np.unique(islands[islands > 0]):
+            on = islands == island
+            cover, patches = reading.cover[on], window.patches.take(on.ravel())
+            places += [(cover[voters].sum(), patches.take(voters))
+                       for voters in _crowd(reading.outputs[on], patches, cover)]
+        places.sort(key=lambda place: -place[0])
+        return [patches for cover, patches in places if cover >= LEAST_PLACE]
 
-    def _look_closely(self, image: Image, box: Array) -> CloseLook | None:
-        """Look at `box`, and again until the window fits the person. None if there is nobody."""
+    def _look_closely(self, image: Image, box: Array, taken: Array) -> CloseLook | None:
+        """Look at `box`, and again until the window fits the person, who is not in the `taken` pixels."""
         size = (image.shape[1], image.shape[0])
         for _ in range(MOST_LOOKS):
-            extent = (box[2:] - box[:2]).max()
-            look = self._look(image, Window.around(box, size)) if extent > SMALLEST_PERSON * min(size) else None
-            if look is None:
-                return None
+            look = self._look(image, Window.around(box, size), taken)
+            if look is None or look.typical_logit < 0.7 * LEAST_LOGIT:
+                break
             before, box = box, look.box(size)
+            extent = (box[2:] - box[:2]).max()
+            if extent < SMALLEST_PERSON * min(size):
+                return None
             if np.abs(box - before).max() < SETTLED * extent:
                 break
-        return look if look and look.agreement > LEAST_AGREEMENT else None
+        return look
 
-    def _look(self, image: Image, window: Window) -> CloseLook | None:
-        reading = self._read(image, window)
+    def _look(self, image: Image, window: Window, taken: Array) -> CloseLook | None:
+        reading = self._read(image, window, taken)
         own = (reading.cover * reading.central).ravel()
         on = own > LEAST_COVER
         if own[on].sum() < LEAST_PERSON:

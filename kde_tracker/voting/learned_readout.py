@@ -55,9 +55,9 @@ def with_places(features: Array) -> Array:
 
 
 class Reading:
-    """What the first network makes of one grid of patches."""
+    """What the first network makes of one grid of patches. `excluded` flags cells that belong to somebody else."""
 
-    def __init__(self, features: Array, outputs: Array) -> None:
+    def __init__(self, features: Array, outputs: Array, excluded: Array | bool = False) -> None:
         self.features, self.outputs = features, outputs  # (rows, columns, ...)
         rows, columns = outputs.shape[:2]
         taper = 1 - np.abs(np.linspace(-1, 1, 4 * CELLS + 1, dtype=np.float32)[1::2])
@@ -67,7 +67,8 @@ class Reading:
             quarter = tiles[:, :, down * CELLS:(down + 1) * CELLS, across * CELLS:(across + 1) * CELLS]
             blend[down:down + rows, :, across:across + columns] += quarter.transpose(0, 2, 1, 3)
         inner = slice(CELLS // 2, -CELLS // 2)
-        self.logits = blend.reshape((rows + 1) * CELLS, -1)[inner, inner]  # of a person, per cell
+        logits = blend.reshape((rows + 1) * CELLS, -1)[inner, inner]
+        self.logits = np.where(excluded, np.minimum(logits, -4), logits)  # of a person, per cell
         self.cover = sigmoid(self.logits).reshape(rows, CELLS, columns, CELLS).mean((1, 3))  # per patch, 0 to 1
         near = cv2.GaussianBlur(np.dstack([self.cover * outputs[..., CENTRAL], self.cover]), (0, 0), 0.7)
         self.central = sigmoid(near[..., 0] / (near[..., 1] + 1e-6))
@@ -91,11 +92,11 @@ class Readout:
     finder: Perceptron
     voter: Perceptron
 
-    def read(self, features: Array) -> Reading:
+    def read(self, features: Array, excluded: Array | bool = False) -> Reading:
         """Read the pretrained features, (rows, columns, length)."""
-        reduced = self.reduction(features.reshape(-1, features.shape[2])).reshape(*features.shape[:2], -1)
+        reduced = self.reduction(np.concatenate(features)).reshape(*features.shape[:2], -1)
         inputs = with_places(reduced)
-        return Reading(reduced, self.finder(inputs.reshape(-1, inputs.shape[2])).reshape(*features.shape[:2], -1))
+        return Reading(reduced, self.finder(np.concatenate(inputs)).reshape(*features.shape[:2], -1), excluded)
 
     def arrays(self) -> dict[str, Array]:
         return {f"{name}_{number}": layer.astype(np.float16)
