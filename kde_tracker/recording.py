@@ -105,13 +105,23 @@ def _causal(tracker: Tracker, replay: Replay, live: bool) -> Tracked:
 def _smoothed(make_tracker: Callable[[], Tracker], replay: Replay, with_images: bool) -> Tracked:
     from kde_tracker.tracking.smoothing import track_smoothly
 
+    failures: list[InputError] = []
+
+    def readable_part() -> Generator[FrameSet, None, None]:
+        try:
+            yield from replay()
+        except InputError as failure:  # raised only once the frames before it have been smoothed and written
+            failures.append(failure)
+
     with ExitStack() as passes:
         def open_pass() -> Iterator[FrameSet]:
-            return passes.enter_context(closing(replay()))
+            return passes.enter_context(closing(readable_part()))
 
         pictures = open_pass()  # nothing is decoded for it unless it is read
         for index, people in track_smoothly(make_tracker, open_pass):
             yield index, people, next(views for views in pictures if views.index == index) if with_images else None
+    if failures:
+        raise failures[0]
 
 
 def _write(tracked: Tracked, footage: Footage, out: File, overlay: File | None) -> Summary:

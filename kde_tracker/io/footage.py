@@ -22,6 +22,7 @@ from kde_tracker.io.sources import Spec, find_sources
 
 log = logging.getLogger(__name__)
 
+MAX_DECODER_THREADS = 4  # per camera; each holds frames of its own
 MAX_LABEL = 32  # a mask whose values go no higher holds labels, not shades
 View = tuple[Image, Array | None]  # an image and its mask
 
@@ -86,7 +87,7 @@ class Footage:
 
     def __iter__(self) -> Generator[FrameSet, None, None]:
         sizes = self.sizes
-        threads = max((os.cpu_count() or 1) // len(sizes), 1)
+        threads = min(max((os.cpu_count() or 1) // len(sizes), 1), MAX_DECODER_THREADS)
         with ExitStack() as readers:
             streams = [Stream(name, readers.enter_context(prefetched(self._views(name, sizes[name], threads))),
                               source.fps, source.count, shifted=bool(self.offsets.get(name)))

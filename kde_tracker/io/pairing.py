@@ -11,7 +11,8 @@ Frame = TypeVar("Frame")
 # In periods of the fastest camera. A frame up to `REACH_AHEAD` later than a set joins it; one that just missed joins
 # the next, up to `REACH_BACK` later. The overlap keeps a camera that runs half a period apart from changing sides.
 REACH_AHEAD, REACH_BACK = 0.499, 0.75
-SAME_RATE = 0.98  # so that 29.97 and 30 frames per second count as equally fast
+SAME_RATE = 0.97  # so that 29.97 and 30 frames per second count as equally fast
+ABSENCE = 1.0  # seconds; a camera that starts later or ends earlier than the others by this much is reported
 
 
 class Stream(Generic[Frame]):
@@ -61,6 +62,10 @@ def pair_by_time(streams: Sequence[Stream[Frame]], whole_span: bool, note: Calla
         note(f"the frame rates differ ({rates}); frames are paired by time, and numbered as in {clock.name}")
     if not whole_span:
         _skip_to(max(starts) - REACH_AHEAD / clock.fps, streams, note)
+    for stream, start in zip(streams, starts, strict=True):
+        if whole_span and min(starts) + ABSENCE < start < math.inf:
+            note(f"{stream.name} starts {start - min(starts):.2f} s after the first camera; if its clock is wrong, "
+                 "correct it with --offsets")
     running, index, time = list(streams), clock.taken, -math.inf
     first_index = index
     crowded = dict.fromkeys(streams, 0)
@@ -81,7 +86,7 @@ def pair_by_time(streams: Sequence[Stream[Frame]], whole_span: bool, note: Calla
             note(_ending(over[0], running))
             break
         for stream in over:
-            if time > stream.last_time + 1:
+            if time > stream.last_time + ABSENCE:
                 note(f"{stream.name} ends after {stream.taken} frames. Going on without it")
         views = {}
         for stream in running:

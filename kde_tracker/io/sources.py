@@ -65,9 +65,9 @@ class BagSource(Source):
         self.count, self.info = camera.count, camera.info
         self.files = list_folder(camera.path) if camera.path.is_dir() else [camera.path]
         with closing(self.frames(grey=True)) as frames:
-            stamps = [stamp for stamp, _ in islice(frames, 8)]
-        if len(stamps) > 1:
-            self.fps = round(1 / float(np.median(np.diff(stamps))), 2) or DEFAULT_FPS
+            steps = np.diff([stamp for stamp, _ in islice(frames, 12)])
+        if len(steps):  # the mean evens out jitter, and the median tells which steps span dropped frames
+            self.fps = round(1 / float(steps[steps < 1.5 * np.median(steps)].mean()), 2) or DEFAULT_FPS
 
     def frames(self, grey: bool = False, threads: int = 0) -> Frames:
         for stamp, image in self._camera.frames():

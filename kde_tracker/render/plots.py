@@ -51,9 +51,9 @@ def plot_angles(track: Track, angles: Sequence[str] = ()) -> Figure:
         axes.set_title(title + meaning, fontsize=10, loc="left")
         axes.set(ylabel="degrees", xlabel="time (s)" if i >= len(panels) - columns else "", xmargin=0)
         axes.grid(alpha=0.3)
-    sides = {line.get_label(): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]}
+    sides = {str(line.get_label()): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]}
     if sides:
-        figure.legend(sides.values(), sides, loc="upper right", ncol=2, frameon=False, borderaxespad=0)
+        figure.legend(handles=list(sides.values()), loc="upper right", ncol=2, frameon=False, borderaxespad=0)
     return figure
 
 

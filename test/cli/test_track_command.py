@@ -188,6 +188,13 @@ def test_a_video_that_is_cut_short_leaves_the_others_to_finish(case, scene, caps
     assert "cam02.mp4 is cut short" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("option", ["", "--smooth"])
+def test_when_the_only_video_is_cut_short_the_run_fails_and_keeps_its_rows(case, capsys, option):
+    os.truncate("videos/cam01.mp4", os.path.getsize("videos/cam01.mp4") * 9 // 10)
+    assert track(f"videos/cam01.mp4 {RIG} --out a.csv {option}") == 1
+    assert 5 < len(read_result("a.csv")[0]) < FRAMES and "error: videos/cam01.mp4 is cut" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("words", "message"), [
     (f"videos/cam09.mp4 {RIG}", "no file or folder 'videos/cam09.mp4'"),
     (f"truth.csv {RIG}", "cannot open truth.csv"),

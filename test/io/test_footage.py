@@ -55,6 +55,11 @@ def test_offsets_shift_a_camera_and_keep_the_others_numbers(tmp_path, shift):
     assert len(footage.notes) == 2
 
 
+def test_a_camera_on_another_clock_is_reported():
+    _, notes = paired([np.arange(5) / 30, 100 + np.arange(5) / 30], [30, 30])
+    assert "1 starts 100.00 s after" in notes[0] and "0 ends after 5 frames" in notes[1]
+
+
 def test_wrong_offsets_are_refused(tmp_path):
     inputs = [write_video(tmp_path / f"{name}.mp4") for name in "ab"]
     with pytest.raises(InputError, match="one of a, b"):
