@@ -122,18 +122,18 @@ def densities(kernels: Kernels, positions: Array) -> Array:
 
 
 def find_modes(kernels: Kernels, most: int | None = None, seeds: int | None = None,
-               separation: float = 1.0) -> list[Mode]:
+               separation: float = 1.0, chances: Array | None = None) -> list[Mode]:
     """The distinct modes, highest first: all of them, or the first `most` that are reached.
 
-    Climbs start from `seeds` kernels drawn evenly by weight (default: from all), the densest first. Modes nearer to
-    each other than `separation` deviations count as one.
+    Climbs start from `seeds` kernels (default: from all), drawn evenly by weight or by `chances`, the densest first.
+    Modes nearer to each other than `separation` deviations count as one.
     """
     total = float(kernels.weights.sum())
     if not total > 0:
         return []
     starts = np.flatnonzero(kernels.weights)
     if seeds is not None and seeds < len(starts):
-        running = np.cumsum(kernels.weights, dtype=float)
+        running = np.cumsum(kernels.weights if chances is None else chances, dtype=float)
         starts = np.searchsorted(running, (np.arange(seeds) + 0.5) * running[-1] / seeds)
     positions = np.ascontiguousarray(kernels.centres[:, :, starts].transpose(2, 0, 1))
     known = np.empty_like(positions[:most])

@@ -35,6 +35,7 @@ class Votes(NamedTuple):
     patches: Patches  # the query's
     voters: Array  # (votes,): which of `patches` cast each
     references: Array  # (votes,): the database's patch behind each
+    squares: Array  # (votes,): the squared distance between the two patches' codes
 
     def supported(self, mode: Mode) -> VotedPose:
         support = np.bincount(self.voters, mode.support, len(self.patches.sizes))
@@ -89,18 +90,31 @@ class PatchDatabase:
             cells = np.argsort(np.einsum("ncd,ncd->nc", gaps, gaps))[:, :probes] + sites[:, None] * gaps.shape[1]
         return self.index.search(codes, cells, count)
 
-    def vote(self, descriptors: Array, patches: Patches, neighbours: int = 8, sites: Array | None = None) -> Votes:
+    def vote(self, descriptors: Array, patches: Patches, neighbours: int = 8, sites: Array | None = None,
+             probes: int = PROBES) -> Votes:
         """The votes of each query patch's `neighbours` nearest reference patches."""
-        return self.cast(patches, *self.search(self.projection.encode(descriptors, sites), neighbours, sites))
+        return self.cast(patches, *self.search(self.projection.encode(descriptors, sites), neighbours, sites, probes))
 
-    def cast(self, patches: Patches, squares: Array, rows: Array) -> Votes:
-        """The votes for a result of `search`."""
-        casting = (rows >= 0) & (self.gates[rows] > 0)
+    def vote_by_margin(self, descriptors: Array, patches: Patches, neighbours: int, sites: Array | None = None,
+                       probes: int = PROBES) -> Votes:
+        """As `vote`, but a vote weighs by how much nearer its patch is than the first one left out.
+
+        A patch that resembles many equally, such as a piece of wall, then has little say.
+        """
+        squares, rows = self.search(self.projection.encode(descriptors, sites), neighbours + 1, sites, probes)
+        squares = np.where(rows >= 0, squares, 0)
+        margins = 1.001 - squares / (squares.max(axis=1, keepdims=True) + 1)
+        return self.cast(patches, squares[:, :-1], rows[:, :-1], margins[:, :-1])
+
+    def cast(self, patches: Patches, squares: Array, rows: Array, factors: Array | float = 1.0) -> Votes:
+        """The votes for a result of `search`, their weights multiplied by `factors`."""
+        weights = np.where(rows >= 0, self.gates[rows] * factors, 0)
+        casting = weights > 0
         voters, references, squares = np.nonzero(casting)[0], rows[casting], squares[casting]
-        weights = self.gates[references] * np.exp((squares.min(initial=1e30) - squares) / self.tolerance)
+        weights = weights[casting] * np.exp((squares.min(initial=1e30) - squares) / self.tolerance)
         kernels = self.mapping.kernels(self.poses, self.examples[references], self.patches.take(references),
                                        patches.take(voters), weights)
-        return Votes(kernels, patches, voters, references)
+        return Votes(kernels, patches, voters, references, squares)
 
     def subset(self, rows: Array, gates: Array | None = None) -> "PatchDatabase":
         """A database of only these patches, and of the poses that they need."""

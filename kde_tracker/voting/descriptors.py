@@ -10,6 +10,8 @@ from kde_tracker.arrays import Array
 from kde_tracker.compiled import kernel
 from kde_tracker.voting.patches import Patches, Pyramid
 
+Descriptor = Callable[[Pyramid, Patches], Array]  # gives (n, length) float32
+
 CELLS, CELL_SIDE = 4, 4  # a gradient descriptor has CELLS x CELLS histograms, each over CELL_SIDE^2 samples
 BINS = 8
 NOISE = 2.0  # grey levels; contrast below this is not blown up by normalising
@@ -41,8 +43,7 @@ def sift(pyramid: Pyramid, patches: Patches) -> Array:
     return np.sqrt(np.minimum(histograms, np.float32(0.2)))
 
 
-DESCRIPTORS: dict[str, Callable[[Pyramid, Patches], Array]] = {
-    "sift": sift, "edges": edges, "intensity": intensity, "silhouette": silhouette}
+DESCRIPTORS: dict[str, Descriptor] = {"sift": sift, "edges": edges, "intensity": intensity, "silhouette": silhouette}
 
 
 def _histograms(pyramid: Pyramid, patches: Patches, period: float, window: float) -> Array:

@@ -31,6 +31,17 @@ class PoseMapping:
     growth: float = 0.15
     pixel_size: float = 1.0
 
+    def origin(self, image_size: Array) -> Array:
+        """The pixel from which patches are measured: for "space" the principal point, taken to be the centre."""
+        return (np.asarray(image_size) - 1) / 2 * (self.kind == "space")
+
+    def to_pixels(self, pose: Array, image_size: Array) -> Array:
+        """Image or 3-D points as columns and rows, and depths in pixels."""
+        return pose / self.pixel_size + np.pad(self.origin(image_size), (0, pose.shape[-1] - 2))
+
+    def from_pixels(self, pixels: Array, image_size: Array) -> Array:
+        return (pixels - np.pad(self.origin(image_size), (0, pixels.shape[-1] - 2))) * self.pixel_size
+
     def kernels(self, poses: Array, rows: Array, references: Patches, queries: Patches, weights: Array) -> Kernels:
         """One vote for each of `rows` of the float32 `poses`, seen at `references` and cast from `queries`."""
         source, target = (patches.centres[:, 0] + 1j * patches.centres[:, 1] for patches in (references, queries))

@@ -4,18 +4,25 @@ The first round must match a patch against every part of the object at every sca
 roughly known, each patch need meet only the reference patches of its own site, under that site's own projection.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.voting.database import PatchDatabase
+from kde_tracker.density.modes import Mode, find_modes
+from kde_tracker.voting.database import PatchDatabase, Votes
+from kde_tracker.voting.descriptors import Descriptor
 from kde_tracker.voting.index import cluster, nearest
 from kde_tracker.voting.mappings import PoseMapping
-from kde_tracker.voting.patches import Patches
+from kde_tracker.voting.patches import Patches, Pyramid
 from kde_tracker.voting.projection import Projection
 
+NEIGHBOURS, PROBES = 12, 4
+MOST_PASSES = 4
+RIDGE=[0.05]
+SETTLED = 0.02  # the mean move of the points, in spreads, after which there is no further pass
 MOST_PAIRS = 12_000  # of matching patches from which one projection is learned
 
 
@@ -45,12 +52,52 @@ class Sites(NamedTuple):
         return Patches(pose[self.anchors, :2], self.sizes * max(spread(pose), 1.0),
                        float(np.angle(turn)) if self.template.any() else 0.0)
 
+
+class LocalRound(NamedTuple):
+    sites: Sites
+    database: PatchDatabase
+
+    def refine(self, pyramid: Pyramid, pose: Array, describe: Descriptor) -> tuple[Array, float]:
+        """A better pose near `pose`, and how like the references its patches are, from 0 to 1."""
+        numbers = np.arange(len(self.sites.sizes))
+        for _ in range(MOST_PASSES):
+            patches = self.sites.patches(pose)
+            descriptors = describe(pyramid, patches)
+            votes = self.database.vote_by_margin(descriptors, patches, NEIGHBOURS, numbers, PROBES)
+            modes = find_modes(votes.kernels, 1, 6)
+            if not modes:
+                return pose, 0.0
+            moved, pose = np.linalg.norm(modes[0].position - pose, axis=1).mean(), modes[0].position
+            if moved < SETTLED * spread(pose):
+                break
+        if RIDGE[0]: pose = self._interpolated(votes, modes[0], self.database.projection.encode(descriptors, numbers))
+        return pose, modes[0].weight * math.exp(-2 * np.quantile(votes.squares, 0.25) / self.database.tolerance)
+
+    def _interpolated(self, votes: Votes, mode: Mode, codes: Array) -> Array:
+        """The mode again, with each patch's votes mixed so that their codes add up to its own.
+
+        A plain mean of neighbours lags toward where they are many. This removes that bias to first order.
+        """
+        slots = votes.voters, np.arange(len(votes.voters)) - np.searchsorted(votes.voters, votes.voters)
+        shares, gaps = np.zeros((len(codes), NEIGHBOURS)), np.zeros((len(codes), NEIGHBOURS, codes.shape[1]))
+        shares[slots], gaps[slots] = mode.support, self.database.codes[votes.references] - codes[votes.voters].astype(float)
+        totals = shares.sum(axis=1, keepdims=True) + 1e-30
+        roots = np.sqrt(shares / totals)
+        gaps *= roots[..., None]
+        grams = gaps @ gaps.transpose(0, 2, 1)
+        ridges = RIDGE[0] * np.trace(grams, axis1=1, axis2=2) + 1
+        mixes = roots * np.linalg.solve(grams + ridges[:, None, None] * np.eye(NEIGHBOURS), roots[..., None])[..., 0]
+        pulls = votes.kernels.precisions * (mixes / (mixes.sum(axis=1, keepdims=True) + 1e-300) * totals)[slots]
+        return np.einsum("pn,pcn->pc", pulls, votes.kernels.centres) / pulls.sum(axis=1, keepdims=True)
+
     def arrays(self, prefix: str) -> dict[str, Any]:
-        return {f"{prefix}site_{name}": value for name, value in self._asdict().items()}
+        sites = {f"{prefix}site_{name}": value for name, value in self.sites._asdict().items()}
+        return sites | self.database.arrays(prefix)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "Sites":
-        return cls(*(arrays[f"{prefix}site_{name}"] for name in cls._fields))
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "LocalRound":
+        return cls(Sites(*(arrays[f"{prefix}site_{name}"] for name in Sites._fields)),
+                   PatchDatabase.from_arrays(arrays, prefix))
 
 
 def matching_differences(descriptors: Array, targets: Array, sources: Array, rng: np.random.Generator,
@@ -61,7 +108,7 @@ def matching_differences(descriptors: Array, targets: Array, sources: Array, rng
     """
     queries = descriptors if queries is None else queries
     chosen = rng.permutation(len(queries))[:MOST_PAIRS]
-    candidates = nearest(targets, targets[chosen], 8)[1]
+    candidates = nearest(targets, targets[chosen], 12)[1]
     foreign = sources[candidates] != sources[chosen, None]
     partners = candidates[np.arange(len(chosen)), foreign.argmax(axis=1)]
     return (queries[chosen].astype(np.float32) - descriptors[partners])[foreign.any(axis=1)]

@@ -1,0 +1,101 @@
+"""Training the local round: patches around each point of poses that are wrong as a first round's would be."""
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.voting.boosting import calibrated
+from kde_tracker.voting.descriptors import DESCRIPTORS
+from kde_tracker.voting.mappings import PoseMapping
+from kde_tracker.voting.patches import Patches, Pyramid
+from kde_tracker.voting.projection import learn_projection
+from kde_tracker.voting.sites import (
+    LocalRound,
+    Sites,
+    as_complex,
+    as_points,
+    matching_differences,
+    relative_targets,
+    site_database,
+)
+
+MAPPING = PoseMapping("image", floor=0.04, growth=0.3)
+SIZES = (0.35, 0.7, 1.5)  # of the patches on each point, in spreads
+MOST_SITES = 120
+PATCH_BUDGET, MOST_COPIES = 360_000, 20
+JITTER = 0.05  # in spreads
+RIGID = 0.25  # shapes that lie within so many spreads of their mean, once turned, are one object at several angles
+SYMMETRIC = 0.06  # likewise, between the mean shape and its mirror image
+
+
+def mean_shape(shapes: Array) -> tuple[Array, float]:
+    """The Procrustes mean of complex `shapes`, (n, points), turned as most are, and their typical distance from it."""
+    mean = np.linalg.eigh(shapes.T @ shapes.conj())[1][:, -1] * shapes.shape[1] ** 0.5
+    turns = shapes @ mean.conj() / shapes.shape[1]
+    return mean * np.exp(1j * np.angle(turns.sum())), float(np.sqrt(max(1 - np.median(np.abs(turns)) ** 2, 0)))
+
+
+def mirror_order(shape: Array) -> Array | None:
+    """Which point each one of a complex `shape` becomes in a mirror, if the shape is symmetric left to right."""
+    from scipy.optimize import linear_sum_assignment
+
+    order = linear_sum_assignment(np.abs(shape[:, None] + shape.conj()) ** 2)[1]
+    twin = -shape[order].conj()
+    turn = np.vdot(twin, shape) / len(shape)
+    same = np.abs(shape - twin * turn).mean() < SYMMETRIC and abs(np.angle(turn)) < 0.3
+    return order if same and (order[order] == np.arange(len(shape))).all() else None
+
+
+class LocalExamples:
+    """Gathers patches image by image, then files them."""
+
+    def __init__(self, poses: Array, descriptor: str, mirror: bool, rng: np.random.Generator) -> None:
+        self._poses, self._describe, self._rng = as_complex(poses), DESCRIPTORS[descriptor], rng
+        self._depths = poses[:, :, 2:]
+        self._shapes = self._poses - self._poses.mean(axis=1, keepdims=True)
+        self._shapes /= self._shapes.std(axis=1, keepdims=True)
+        template, looseness = mean_shape(self._shapes)
+        self._mirror = mirror_order(template) if mirror and looseness < RIGID else None
+        anchors, sizes = np.tile(np.arange(len(template)), len(SIZES)), np.repeat(SIZES, len(template))
+        chosen = np.unique(np.linspace(0, len(sizes) - 1, MOST_SITES).round().astype(int))
+        self._sites = Sites(anchors[chosen], sizes[chosen], as_points(template * (looseness < RIGID)))
+        self._copies = min(PATCH_BUDGET / len(chosen) / len(poses), MOST_COPIES)
+        self._rows: list[tuple[Array, Array, Array, Array]] = []
+        self.sources: list[int] = []  # the image behind each example
+
+    def add(self, pyramid: Pyramid, number: int, origin: Array) -> None:
+        """Take examples from the image of pose `number`, whose points are measured from the pixel `origin`."""
+        own = self._poses[number] + complex(*origin)
+        views = [(pyramid, own, self._depths[number])]
+        if self._mirror is not None:
+            views.append((Pyramid(pyramid.level(0)[0][:, ::-1]),
+                          (pyramid.size[0] - 1 - own.conj())[self._mirror],
+                          self._depths[number, self._mirror]))
+        for copy in range(int(number * self._copies), int((number + 1) * self._copies)):
+            view, points, depths = views[copy % len(views)]
+            patches = self._sites.patches(as_points(self._jittered(points)))
+            upright = np.exp(-1j * patches.angle)
+            self._rows.append((self._describe(view, patches).astype(np.float16),
+                               as_points(as_complex(patches.centres) * upright), patches.sizes,
+                               np.hstack([as_points(points * upright), depths])))
+            self.sources.append(number)
+
+    def _jittered(self, points: Array) -> Array:
+        """Moved, turned, scaled, and bent toward another example's shape."""
+        centre, size, amount = points.mean(), points.std(), JITTER * self._rng.uniform(0.3, 1.5)
+        shape, other = (points - centre) / size, self._shapes[self._rng.integers(len(self._shapes))]
+        bend = other * np.vdot(other, shape) / len(shape) - shape
+        shape = shape + bend * self._rng.uniform() * min(1, 1.6 * amount / (bend.std() + 1e-9))
+        noise = amount * as_complex(self._rng.normal(size=(len(shape) + 2, 2)))
+        return centre + size * (shape * (1 + 0.6 * noise[0]) + 0.7 * noise[1] + 0.3 * noise[2:])
+
+    def finish(self) -> LocalRound:
+        *per_site, stacked = zip(*self._rows, strict=True)
+        descriptors, centres, sizes = (np.stack(part, axis=1) for part in per_site)
+        poses, sources = np.array(stacked, np.float32), np.array(self.sources)
+        projections = []
+        for site, described in enumerate(descriptors):
+            targets = relative_targets(poses, Patches(centres[site], sizes[site]), MAPPING)
+            differences = matching_differences(described, targets, sources, self._rng)
+            projections.append(learn_projection(described, 32, differences))
+        database = site_database(descriptors, centres, sizes, poses, MAPPING, projections)
+        return LocalRound(self._sites, calibrated(database, sources, 0.5))

@@ -1,0 +1,180 @@
+"""A voter for any kind of pose, fitted to a user's images by `voting.fitting.fit_voter`."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kde_tracker.archive import load_archive, save_archive
+from kde_tracker.arrays import Array
+from kde_tracker.density.modes import Kernels, climb_each_point, find_modes
+from kde_tracker.errors import InputError
+from kde_tracker.voting.database import PatchDatabase, VotedPose, Votes
+from kde_tracker.voting.descriptors import DESCRIPTORS
+from kde_tracker.voting.mappings import PoseMapping
+from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, interest_points
+from kde_tracker.voting.sites import LocalRound, spread
+
+KIND, FORMAT_VERSION = "voter", 1
+MOST_PIXELS = 1 << 27
+SEEDS = 32  # of mean shift, per mode asked for
+PROBES = 4
+# Between interest points, in patch sizes. Wide spacing spreads them over a cluttered image, so that some hit the object.
+SPACINGS = {"image": 0.2, "space": 0.15, "identity": 0.08}
+RIVAL_SHARE = 0.3  # of the strongest mode's weight, below which a mode gets no local round
+MOST_REFINED = 8
+REPEAT_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """Finds and describes the patches of the first round, alike in training and in use."""
+
+    descriptor: str  # a key of DESCRIPTORS
+    sizes: Array  # of the patches, pixels, ascending
+    points: int  # the most per size, in an image as large as those of the training
+    image_size: Array  # (2,): the training images' typical width and height
+
+    def patches(self, pyramid: Pyramid, kind: str, most: int | None = None) -> Patches:
+        """The patches of an image, for a mapping of this `kind`."""
+        sizes, enlargement = self.sizes, math.sqrt(pyramid.size.prod() / self.image_size.prod())
+        points = round(self.points * min(max(enlargement**2, 1), 8))
+        if kind == "identity":  # nothing tells the object's size, so it is taken to fill the same part of the image
+            sizes, points = sizes * enlargement, self.points
+        elif kind == "image" and enlargement > 1.2:  # the object may be larger too
+            sizes = sizes[0] * SCALE_STEP ** np.arange(len(sizes) + round(math.log(enlargement, SCALE_STEP)))
+        return interest_points(pyramid, sizes.tolist(), most or points, SPACINGS[kind], faintest=1e-4)
+
+    def describe(self, pyramid: Pyramid, patches: Patches) -> Array:
+        return DESCRIPTORS[self.descriptor](pyramid, patches)
+
+
+def pyramid_of(image: Array) -> Pyramid:
+    """Check a user's image."""
+    if (not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3)
+            or image.shape[2:] not in ((), (3,)) or not 0 < math.prod(image.shape[:2]) <= MOST_PIXELS):
+        came = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise InputError(f"the image is {came}; give uint8 grey or BGR, of at most {MOST_PIXELS >> 20} megapixels")
+    return Pyramid(image)
+
+
+@dataclass(frozen=True, eq=False)
+class PatchVoter:
+    columns: tuple[str, ...]  # a name for each number of a flattened pose
+    detector: Detector
+    database: PatchDatabase
+    neighbours: int
+    local: LocalRound | None  # unless the mapping is the identity
+    units: Array  # (points, 1): a pose is the database's times these, which evens out columns of different kinds
+    levels: Array  # (columns, n): the only values that each column takes, padded with NaN; all NaN if it is continuous
+
+    @property
+    def mapping(self) -> PoseMapping:
+        return self.database.mapping
+
+    def votes(self, pyramid: Pyramid) -> Votes:
+        """The kernels of the first round: the density of eq. 2."""
+        patches = self.detector.patches(pyramid, self.mapping.kind)
+        measured = patches._replace(centres=patches.centres - self.mapping.origin(pyramid.size))
+        # Margins reward exact matches, which for a small object in a known room are those of the background.
+        vote = self.database.vote_by_margin if self.mapping.kind == "identity" else self.database.vote
+        votes = vote(self.detector.describe(pyramid, patches), measured, self.neighbours, probes=PROBES)
+        return votes._replace(patches=patches)
+
+    def predict(self, image: Array, most: int | None = None) -> list[VotedPose]:
+        """The distinct modes in a grey or BGR image, strongest first: the first `most`, or all. None if it is blank."""
+        pyramid = pyramid_of(image)
+        votes = self.votes(pyramid)
+        kind = self.mapping.kind
+        if most is None:
+            modes = find_modes(votes.kernels)
+        elif kind == "identity":
+            modes = find_modes(votes.kernels, 2 * most, SEEDS * most)
+        else:
+            modes = find_modes(votes.kernels, 3 * most + 3, SEEDS * most, chances=self._crowding(votes.kernels))
+        poses = [votes.supported(mode) for mode in modes]
+        if kind == "identity":
+            return [pose._replace(pose=self._in_units(climb_each_point(votes.kernels, mode, 0.7)))
+                    for pose, mode in zip(poses[:most], modes, strict=False)]
+        poses = _discounted([pose._replace(pose=self.mapping.to_pixels(pose.pose, pyramid.size)) for pose in poses])
+        if self.local:
+            poses = self._refined(self.local, pyramid, poses, most or MOST_REFINED)
+        return [pose._replace(pose=self.mapping.from_pixels(pose.pose, pyramid.size)) for pose in poses[:most]]
+
+    def _crowding(self, kernels: Kernels) -> Array:
+        """Chances of seeding that favour votes whose middles fall among many others, as clutter's do not."""
+        side = 0.3 * float(np.median(self.detector.sizes)) * self.mapping.pixel_size
+        middles, crowding = kernels.centres[:, :2].mean(axis=0) / side, np.zeros(len(kernels.weights))
+        for offset in (0, 0.5):
+            column, row = np.floor(middles + offset).astype(int)
+            cells = np.unique(column * (1 << 20) + row, return_inverse=True)[1]
+            crowding += np.bincount(cells, kernels.weights)[cells]
+        return kernels.weights * crowding**2
+
+    def _refined(self, local: LocalRound, pyramid: Pyramid, poses: list[VotedPose], most: int) -> list[VotedPose]:
+        """Give the strong modes a local round, and share their weight anew by how well each then looks the part."""
+        strong = [pose for pose in poses[:most + 2] if pose.weight >= RIVAL_SHARE * poses[:most][-1].weight]
+        refined: list[VotedPose] = []
+        for pose in strong:
+            if not _repeats(pose, refined, 0.15):
+                points, likeness = local.refine(pyramid, pose.pose, DESCRIPTORS[self.detector.descriptor])
+                refined.append(pose._replace(pose=points, weight=pose.weight * likeness))
+        gain = sum(pose.weight for pose in strong) / (sum(pose.weight for pose in refined) + 1e-300)
+        refined = [pose._replace(weight=pose.weight * gain) for pose in refined]
+        distinct: list[VotedPose] = []
+        for pose in sorted(refined, key=lambda pose: -pose.weight):
+            if not _repeats(pose, distinct, 0.1):
+                distinct.append(pose)
+        weak = [pose for pose in poses[len(strong):] if not _repeats(pose, distinct, 0.5)]
+        return sorted(distinct + weak, key=lambda pose: -pose.weight)
+
+    def _in_units(self, pose: Array) -> Array:
+        values = (pose * self.units).ravel()
+        gaps = np.nan_to_num(np.abs(self.levels - values[:, None]), nan=np.inf)
+        nearest = self.levels[np.arange(len(values)), gaps.argmin(axis=1)]
+        return np.where(np.isnan(nearest), values, nearest).reshape(pose.shape)
+
+    def warm_up(self) -> None:
+        """Compile the kernels and build the indexes now, not at the first image."""
+        width, height = self.detector.image_size.astype(int)
+        self.predict(np.random.default_rng(0).integers(0, 256, (height, width), np.uint8), 1)
+
+    def save(self, path: str | Path) -> None:
+        arrays = {"columns": self.columns, "neighbours": self.neighbours, "units": self.units, "levels": self.levels}
+        arrays |= {f"detector_{name}": value for name, value in vars(self.detector).items()}
+        save_archive(path, KIND, FORMAT_VERSION,
+                     arrays | self.database.arrays() | (self.local.arrays("local_") if self.local else {}))
+
+    @classmethod
+    def load(cls, path: str | Path) -> "PatchVoter":
+        stored = load_archive(path, KIND, FORMAT_VERSION)
+        detector = Detector(str(stored["detector_descriptor"]), stored["detector_sizes"],
+                            int(stored["detector_points"]), stored["detector_image_size"])
+        local = LocalRound.from_arrays(stored, "local_") if "local_codes" in stored else None
+        voter = cls(tuple(map(str, stored["columns"])), detector, PatchDatabase.from_arrays(stored),
+                    int(stored["neighbours"]), local, stored["units"], stored["levels"])
+        lengths = np.concatenate([detector.sizes.ravel(), detector.image_size.ravel()])
+        if (detector.descriptor not in DESCRIPTORS or not (np.isfinite(lengths) & (lengths > 0)).all()
+                or not len(voter.columns) == len(voter.levels) == voter.database.poses[0].size):
+            raise InputError(f"{path} is damaged; make it again with `kde-tracker voter fit`")
+        return voter
+
+
+def _discounted(poses: list[VotedPose]) -> list[VotedPose]:
+    """Rank modes anew, so that a second object comes before a second reading of the first.
+
+    A patch shows one object, so a mode loses most of what it has from patches that support a stronger one.
+    """
+    taken, ranked = np.zeros(len(poses[0].support) if poses else 0), []
+    for pose in poses:
+        claims = pose.support * pose.weight
+        ranked.append(pose._replace(weight=float((claims * np.where(taken > claims / 4, REPEAT_SHARE, 1)).sum())))
+        taken = np.maximum(taken, claims)
+    return sorted(ranked, key=lambda pose: -pose.weight)
+
+
+def _repeats(pose: VotedPose, others: list[VotedPose], tolerance: float) -> bool:
+    """Whether the points of `pose` lie within `tolerance` spreads of one of the `others`, on average."""
+    return any(np.linalg.norm(pose.pose - other.pose, axis=1).mean() < tolerance * spread(other.pose)
+               for other in others)
