@@ -64,7 +64,8 @@ class BoardScene:
         self._path = PchipInterpolator(STEP * np.arange(len(keys)), keys)
         picture = board.picture()
         self._per_metre = picture.shape[1] / (board.columns * board.square)
-        self._face = np.pad(picture, picture.shape[1] // board.columns // 2, constant_values=255) * np.float32(0.72) + 30
+        rim = picture.shape[1] // board.columns // 2
+        self._face = np.pad(picture, rim, constant_values=255) * np.float32(0.72) + 30
 
     def pose(self, time: float) -> tuple[Array, Array]:
         """Rotation from board to world, and the board's centre."""
@@ -121,7 +122,8 @@ def rig_errors(found: Sequence[Camera], true: Sequence[Camera], scale: bool = Fa
     ours, theirs = np.array([yaw @ camera.centre for camera in found]), np.array([camera.centre for camera in true])
     ours, theirs = (centres - centres.mean(axis=0) * (1, 1, 0) for centres in (ours, theirs))
     ratio = np.linalg.norm(ours) / np.linalg.norm(theirs)
-    angles = [np.linalg.norm(cv2.Rodrigues(b.rotation @ yaw @ a.rotation.T)[0]) for a, b in zip(found, true, strict=True)]
+    pairs = list(zip(found, true, strict=True))
+    angles = [np.linalg.norm(cv2.Rodrigues(b.rotation @ yaw @ a.rotation.T)[0]) for a, b in pairs]
     return {"position_mm": 1000 * float(np.linalg.norm(ours / (ratio if scale else 1) - theirs, axis=1).max()),
             "rotation_deg": float(np.degrees(max(angles))), "scale_percent": 100 * float(ratio - 1),
-            "focal_percent": 100 * max(abs(a.matrix[0, 0] / b.matrix[0, 0] - 1) for a, b in zip(found, true, strict=True))}
+            "focal_percent": 100 * max(abs(a.matrix[0, 0] / b.matrix[0, 0] - 1) for a, b in pairs)}

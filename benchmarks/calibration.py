@@ -76,7 +76,8 @@ def tracked(data: Path, scratch: Path, seed: int) -> None:
     for count in (4, 2):
         names = list(true)[:count]
         videos = [case / "videos" / f"{name}.mp4" for name in names]
-        lenses = {name: replace(true[name], rotation=np.eye(3), translation=np.zeros(3), placed=False) for name in names}
+        lenses = {name: replace(true[name], rotation=np.eye(3), translation=np.zeros(3), placed=False)
+                  for name in names}
         rig = from_walk(Footage(videos), WALKER_HEIGHT, lenses, read_backgrounds(case / "backgrounds", names))
         show(f"walk, {count} cameras", rig_errors(rig.cameras, [true[name] for name in names], scale=True))
         write_calibration(scratch / "found.toml", rig.cameras)
@@ -89,7 +90,8 @@ def tracked(data: Path, scratch: Path, seed: int) -> None:
             moved = {frame: {person: (joints - ours.centre) @ ours.rotation.T @ theirs.rotation + theirs.centre
                              for person, joints in people.items()} for frame, people in result.items()}
             figures = score(truth, moved)
-            show(f"  tracked with the {label} one", {name: figures[name] for name in ("tracked", "aligned_mm", "angle_deg")})
+            show(f"  tracked with the {label} one",
+                 {name: figures[name] for name in ("tracked", "aligned_mm", "angle_deg")})
 
 
 def offsets(data: Path, scratch: Path, seed: int) -> None:

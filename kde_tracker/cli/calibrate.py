@@ -30,7 +30,8 @@ def add_commands(subparsers: Any) -> None:
                        help="How many squares, not corners, the board has. Default: 7x5.")
     board.add_argument("--markers", type=str.lower, choices=("4x4", "5x5", "6x6", "7x7", "none"), default="4x4",
                        help="The ChArUco board's markers, or none for a plain checkerboard. Default: %(default)s.")
-    board.add_argument("--fisheye", action="store_true", help="Fit the equidistant lens model, for views over 120 degrees.")
+    board.add_argument("--fisheye", action="store_true",
+                       help="Fit the equidistant lens model, for views over 120 degrees.")
     board.add_argument("--intrinsics-only", action="store_true",
                        help="Find only the lenses. Each camera may then film the board by itself.")
     board.add_argument("--print-board", metavar="BOARD.pdf", help="Write the board at true size, and do nothing else.")
@@ -40,7 +41,7 @@ def add_commands(subparsers: Any) -> None:
     walk = parser.add_argument_group("with a person walking, and --intrinsics")
     walk.add_argument("--height", type=float, metavar="METRES", help="The walker's height, in shoes.")
     walk.add_argument("--backgrounds", metavar="DIR", help="As for 'track'. Default: found from the footage.")
-    add_footage(parser)
+    add_footage(parser, required=False)
     parser.set_defaults(run=run)
 
 
@@ -92,7 +93,7 @@ def _require_one_method(arguments: argparse.Namespace) -> None:
         raise InputError("give either --square, the side of the board's squares, or --height, that of a person who "
                          "walks about; both are in metres")
     if (arguments.intrinsics_only or arguments.fisheye) and (arguments.intrinsics or arguments.height is not None):
-        raise InputError("--intrinsics-only and --fisheye find lenses from a board; leave out --intrinsics and --height")
+        raise InputError("--intrinsics-only and --fisheye fit lenses to a board; leave out --intrinsics and --height")
 
 
 def _print_board(arguments: argparse.Namespace) -> None:

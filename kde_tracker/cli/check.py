@@ -10,13 +10,13 @@ from kde_tracker.errors import InputError
 
 def add_commands(subparsers: Any) -> None:
     summary = "Say what is wrong with a set-up: sizes, units, rates, overlap, backgrounds and time offsets."
-    parser = subparsers.add_parser("check", help=summary, description=f"{summary} The status is 1 if there is an error.")
+    parser = subparsers.add_parser("check", help=summary, description=f"{summary} An error gives status 1.")
     parser.add_argument("--calibration", metavar="FILE", help="As for 'track'. Without INPUT, only this is checked.")
     parser.add_argument("--backgrounds", metavar="DIR", help="As for 'track'.")
     parser.add_argument("--seconds", type=float, default=40.0, metavar="N",
                         help="How much of each recording is read; offsets of up to half of it, and at most 15 s, are "
                              "found. Default: %(default)g.")
-    add_footage(parser)
+    add_footage(parser, required=False)
     parser.set_defaults(run=run)
 
 

@@ -128,13 +128,14 @@ def link_cameras(cameras: Sequence[Camera], paths: Sequence[Landmarks], toleranc
         a, b = max(open_pairs, key=lambda pair: links[pair].support)
         link = links[a, b]
         if link.support < max(MIN_SHARED_VIEWS / 2, 0.1 * link.shared):
-            inside, outside = (", ".join(f"'{camera.name}'" for i, camera in enumerate(cameras) if (i in placed) == side)
-                               for side in (True, False))
+            inside, outside = (", ".join(f"'{camera.name}'" for i, camera in enumerate(cameras)
+                                         if (i in placed) == side) for side in (True, False))
             shared = max(links[pair].shared for pair in open_pairs)
             if shared < MIN_SHARED_VIEWS:
                 raise CalibrationError(
                     f"too few shared views: {outside} saw {subject} together with {inside} in {shared} different "
-                    f"places, and {MIN_SHARED_VIEWS} are needed; record again, with {subject} moving about in view of both")
+                    f"places, and {MIN_SHARED_VIEWS} are needed; record again, with {subject} moving about in view "
+                    "of both")
             raise CalibrationError(
                 f"{outside} cannot be joined to {inside}: their {shared} shared views of {subject} are too alike "
                 f"or do not agree; check that the videos are of one take and start within {MAX_OFFSET:g} s of each "

@@ -37,7 +37,8 @@ def upright_rotation(cameras: Sequence[Camera]) -> Array:
         return float(np.degrees(np.arcsin(np.median(-ahead @ up).clip(-1, 1))))
 
     # Images that lie on their side say nothing against z, if the cameras are above the floor and look across it.
-    on_side = np.abs((roll(UP) + 45) % 90 - 45).max() < 15 and min(camera.centre[2] for camera in cameras) > AT_ORIGIN
+    on_side = len(cameras) > 1 and np.abs((roll(UP) + 45) % 90 - 45).max() < 15 \
+        and min(camera.centre[2] for camera in cameras) > AT_ORIGIN
     upright = np.median(roll(UP)) < 20
     if PITCH_RANGE[0] < pitch(UP) < (PITCH_RANGE[1] if upright else 35) and (upright or on_side):
         return np.eye(3)
@@ -120,7 +121,8 @@ def view_overlap(cameras: Sequence[Camera], floor: float = 0.0, reach: float = 8
     Returns floor positions, (n, 2), `cell` metres apart, and (n_cameras, n) flags.
     """
     centres = np.array([camera.centre[:2] for camera in cameras])
-    axes = [np.arange(low - reach, high + reach, cell) for low, high in zip(centres.min(0), centres.max(0), strict=True)]
+    axes = [np.arange(low - reach, high + reach, cell)
+            for low, high in zip(centres.min(axis=0), centres.max(axis=0), strict=True)]
     spots = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
     body = np.stack([np.column_stack([spots, np.full(len(spots), floor + height)]) for height in STANDING_HEIGHTS])
     return spots, np.array([sees(camera, body).all(axis=0) & (np.linalg.norm(spots - centre, axis=1) < reach)

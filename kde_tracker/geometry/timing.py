@@ -127,16 +127,18 @@ def _match(cameras: tuple[Camera, Camera], flows: tuple[Flow, Flow]) -> Match | 
 
     def fit(weights: Array) -> tuple[float, float]:
         surface = np.array([_correlation(each) for each in sums @ weights])
-        row = _peak(surface.max(axis=1))
-        rows = np.arange(len(surface))
-        return _peak(np.array([np.interp(row, rows, column) for column in surface.T])), np.interp(row, rows, PLANE_SHIFTS)
+        row, rows = _peak(surface.max(axis=1)), np.arange(len(surface))
+        curve = np.array([np.interp(row, rows, column) for column in surface.T])
+        return _peak(curve), np.interp(row, rows, PLANE_SHIFTS)
 
     # Draw the blocks of time and of planes again, with replacement, to see how far the peak could have strayed.
     count = sums.shape[-1]
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), 100)
     lag, planes = fit(np.ones(count))
-    deviation = np.hypot(np.std([fit(draw)[0] for draw in draws]), LEAST_DEVIATION)
-    return Match(Offset(grids[0][0] - grids[1][0] + (lags[0] + lag) * period, deviation * period), abs(planes) * plane_pitch)
+    traded = lags[0] + lag - (_peak(correlation) - reach)  # lag that rests on the calibration being off
+    deviation = np.linalg.norm([np.std([fit(draw)[0] for draw in draws]), traded / 2, LEAST_DEVIATION])
+    seconds = grids[0][0] - grids[1][0] + (lags[0] + lag) * period
+    return Match(Offset(seconds, float(deviation) * period), abs(planes) * plane_pitch)
 
 
 def _signals(cameras: tuple[Camera, Camera], flows: tuple[Flow, Flow]) -> tuple[list[Array], float]:

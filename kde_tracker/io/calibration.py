@@ -52,7 +52,7 @@ def _read_file(path: Path, alone: bool) -> list[Camera]:
         if suffix not in (".toml", ".txt", ".qca", *YAML_SUFFIXES):
             raise CalibrationError("give a .toml (Anipose, Pose2Sim), .yaml (ROS) or .qca.txt (Qualisys) calibration")
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise CalibrationError(f"it is over {MAX_FILE_BYTES >> 20} MiB, too large for a calibration; check the path")
+            raise CalibrationError(f"it is over {MAX_FILE_BYTES >> 20} MiB, which is too large; check the path")
         try:
             text = path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:

@@ -52,8 +52,9 @@ def write_board(path: str | Path, board: Board, paper: str) -> None:
     axes.set_axis_off()
     axes.add_artist(PathPatch(Outline.make_compound_path_from_polys(runs * (pitch, -pitch) + (left, top)),
                               facecolor="black", linewidth=0, snap=False))
-    axes.text(left, 0.45 * MARGIN * min(width, height), f"{board_options(board)}    Print at 100%: {board.columns} squares "
-              f"measure {1000 * board.columns * board.square:g} mm.", size=40 * min(width, height), color="0.5")
+    caption = (f"{board_options(board)}    Print at 100%: {board.columns} squares measure "
+               f"{1000 * board.columns * board.square:g} mm.")
+    axes.text(left, 0.45 * MARGIN * min(width, height), caption, size=40 * min(width, height), color="0.5")
     with replacing(path) as draft:
         figure.savefig(draft, format="pdf")
 

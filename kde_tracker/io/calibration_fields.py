@@ -61,7 +61,8 @@ def lens(name: str, size: Array, matrix: Array, distortion: Array, fisheye: bool
     width, height = round(size[0]), round(size[1])
     if not matrix.any():
         log.warning("camera '%s' is uncalibrated (its camera matrix is all zero), so an ordinary lens is assumed and "
-                    "there is no world position; run 'kde-tracker calibrate' and give its file as the calibration", name)
+                    "there is no world position; run 'kde-tracker calibrate' and give its file as the calibration",
+                    name)
         return Camera.uncalibrated(name, (width, height))
     (focal_x, _, centre_x), (_, focal_y, centre_y), last_row = matrix.reshape(3, 3)
     if not np.allclose(last_row, (0, 0, 1), atol=1e-6):

@@ -49,7 +49,7 @@ def from_board(footage: Footage, board: Board, intrinsics: Mapping[str, Camera] 
 
 def from_walk(footage: Footage, height: float, intrinsics: Mapping[str, Camera] | None = None,
               backgrounds: Mapping[str, Image] | None = None) -> Rig:
-    """Poses and the floor, from one person of this `height` in metres. A bag's CameraInfo may stand for `intrinsics`."""
+    """Poses and the floor, from one person of this `height` in metres. `intrinsics` default to a bag's."""
     require_height(height)
     _require_recordings(footage)
     if len(footage.sources) < 2:
@@ -92,18 +92,17 @@ def _lenses(footage: Footage, intrinsics: Mapping[str, Camera] | None) -> list[C
         lenses = [Camera.uncalibrated(name, footage.sizes[name]) if source.info is None else
                   camera_from_info(name, source.info, footage.sizes[name]) for name, source in footage.sources.items()]
     if unknown := [lens.name for lens in lenses if not has_intrinsics(lens)]:
-        raise CalibrationError(f"there are no intrinsics for {', '.join(unknown)}; give --intrinsics a calibration that "
-                               "has them, or make one from a board with --intrinsics-only")
+        raise CalibrationError(f"there are no intrinsics for {', '.join(unknown)}; give --intrinsics a calibration "
+                               "that has them, or make one from a board with --intrinsics-only")
     return [lens.resized(footage.sizes[lens.name]) for lens in lenses]
 
 
 def _empty_room(footage: Footage, name: str, size: tuple[int, int]) -> Image:
-    room = estimate_background([scaled_to(image, size, f"a frame of {name}")
-                                for image in footage.sources[name].sample(BACKGROUND_SAMPLES)])
-    if room is None:
-        raise CalibrationError(f"nobody moves about enough in {name} to show the empty room; give --backgrounds, or "
-                               "record a walk over more of the floor")
-    return room
+    source = footage.sources[name]
+    samples = [scaled_to(image, size, f"a frame of {name}") for image in source.sample(BACKGROUND_SAMPLES)]
+    room = estimate_background(samples)
+    # A walker who lingers leaves a trace in the median. That spoils some outlines, and the fit shows if it is too many.
+    return np.median(samples, axis=0).astype(np.uint8) if room is None else room
 
 
 def _with_given_offsets(rig: Rig, footage: Footage) -> Rig:

@@ -60,13 +60,14 @@ def _check_sizes(footage: Footage, cameras: Sequence[Camera]) -> Iterator[Findin
         size = footage.sizes[camera.name]
         try:
             if camera.resized(size) is not camera:
-                yield Finding("warning", "sizes", f"{camera.name} was calibrated at {camera.size[0]}x{camera.size[1]} and "
-                              f"is rescaled to {size[0]}x{size[1]}; that holds only if both modes show the same view")
+                yield Finding("warning", "sizes",
+                              f"{camera.name} was calibrated at {camera.size[0]}x{camera.size[1]} and is rescaled to "
+                              f"{size[0]}x{size[1]}; that holds only if both modes show the same view")
         except InputError as error:
             turned = "; the video and the calibration are a quarter turn apart" * (size == camera.size[::-1])
             yield Finding("error", "sizes", f"{error}{turned}")
     if all(camera.size == footage.sizes[camera.name] for camera in cameras):
-        yield Finding("ok", "sizes", _each({name: f"{width}x{height}" for name, (width, height) in footage.sizes.items()}))
+        yield Finding("ok", "sizes", _each({name: f"{size[0]}x{size[1]}" for name, size in footage.sizes.items()}))
 
 
 def _check_footage(footage: Footage, cameras: Sequence[Camera], backgrounds: str | Path | None,
@@ -108,8 +109,8 @@ def _check_rates(footage: Footage, stamps: Mapping[str, Sequence[float]]) -> Ite
              for name, source in footage.sources.items()}
     told = _each({name: f"{rate:.4g} fps" for name, rate in rates.items()})
     if min(rates.values()) < LOW_FPS:
-        yield Finding("warning", "frame rates", f"{told}; quick limbs get lost under {LOW_FPS:g} fps. Webcams slow down "
-                      "in dim light, and when several share one USB bus")
+        yield Finding("warning", "frame rates", f"{told}; quick limbs get lost under {LOW_FPS:g} fps. Webcams slow "
+                      "down in dim light, and when several share one USB bus")
     elif max(rates.values()) > (1 + (0.1 if footage.live else SAME_RATE)) * min(rates.values()):
         yield Finding("warning", "frame rates", f"{told}; frames are paired by time, so some have fewer views")
     else:
@@ -117,8 +118,9 @@ def _check_rates(footage: Footage, stamps: Mapping[str, Sequence[float]]) -> Ite
     for name, step in steps.items():
         dropped = np.maximum(np.round(step / np.median(step)) - 1, 0).sum()
         if dropped > DROPPED_SHARE * len(step):
-            yield Finding("warning", "frame rates", f"{name} drops {dropped / (dropped + len(step)):.0%} of its frames, "
-                          f"with gaps of up to {step.max():.2f} s; record to a faster disk, or at a smaller size")
+            yield Finding("warning", "frame rates",
+                          f"{name} drops {dropped / (dropped + len(step)):.0%} of its frames, with gaps of up to "
+                          f"{step.max():.2f} s; record to a faster disk, or at a smaller size")
     lengths = {name: source.count / source.fps for name, source in footage.sources.items() if source.count}
     if lengths:
         told = _each({name: f"{length:.2f} s" for name, length in lengths.items()})

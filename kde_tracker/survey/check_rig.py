@@ -43,7 +43,8 @@ def check_rig(cameras: Sequence[Camera]) -> Iterator[Finding]:
     else:
         aim = intersect_rays(centres, np.array([camera.rotation[2] for camera in cameras]))[0][2]
         floor = aim - HIP_HEIGHT if abs(aim - heights.mean()) < 3 else heights.mean() - USUAL_HEIGHT
-        yield Finding("warning", "world", f"{told}, so the origin is not on the floor; 'kde-tracker calibrate' finds it")
+        yield Finding("warning", "world", f"{told}, so the origin is not on the floor; 'kde-tracker calibrate' "
+                      "puts it there")
     yield from _check_overlap(cameras, floor)
 
 
@@ -65,7 +66,7 @@ def _check_overlap(cameras: Sequence[Camera], floor: float) -> Iterator[Finding]
     for camera, own in zip(cameras, seen, strict=True):
         pixels = camera.matrix[1, 1] * PERSON_HEIGHT / np.linalg.norm(middle - camera.centre)
         if not (own & shared).any():
-            yield Finding("warning", "overlap", f"{camera.name} shares no view of a whole person with another; {advice}")
+            yield Finding("warning", "overlap", f"{camera.name} shares no view of a whole person; {advice}")
         elif pixels < LEAST_PIXELS:
             yield Finding("warning", "overlap", f"a person is only {pixels:.0f} pixels tall in {camera.name}; move it "
                           "nearer, or record at a larger size")

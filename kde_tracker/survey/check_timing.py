@@ -10,7 +10,7 @@ from kde_tracker.survey.findings import Finding, offset_option
 
 LEAST_OFFSET = 0.3  # frames
 SURE = 3.0  # standard deviations
-VAGUE = 1.0  # frames; with a larger deviation, nothing is claimed
+VAGUE, PLAIN = 1.0, 10.0  # with a deviation over VAGUE frames, only an offset PLAIN times as large is claimed
 MAX_MISS = 1.0  # degrees
 
 
@@ -21,7 +21,7 @@ def check_timing(cameras: Sequence[Camera], flows: Sequence[Flow], given: Mappin
     offsets = combine_offsets(matches, len(cameras))
     in_step, needed = [], {}
     for camera, flow, offset in zip(cameras, flows, offsets, strict=True):
-        if offset is None or offset.deviation > VAGUE * period:
+        if offset is None or offset.deviation > max(VAGUE * period, abs(offset.seconds) / PLAIN):
             reason = "too little moves in it" if len(np.unique(flow.frame)) < MIN_FRAMES else \
                 "its motion is slight, repeats itself, or is not what the calibration expects from the other views"
             yield Finding("unknown", "offsets", f"cannot tell for {camera.name}: {reason}. A jump or a few arm swings "

@@ -73,8 +73,8 @@ def _project(camera: Camera, local: Array) -> tuple[Array, Array, Array]:
     project = cv2.fisheye.projectPoints if camera.fisheye else cv2.projectPoints
     pixels, slopes = project(local[:, None], np.zeros(3), np.zeros(3), camera.matrix, camera.distortion)
     slopes = slopes.reshape(len(local), 2, -1)
-    by_point, by_lens = (slopes[..., 11:14], slopes[..., :8]) if camera.fisheye else (slopes[..., 3:6], slopes[..., LENS])
-    return pixels.reshape(-1, 2), by_point, by_lens
+    by_point, by_lens = (slice(11, 14), slice(0, 8)) if camera.fisheye else (slice(3, 6), LENS)  # OpenCV's orders
+    return pixels.reshape(-1, 2), slopes[..., by_point], slopes[..., by_lens]
 
 
 def _prior(camera: Camera, offset: float) -> tuple[Array, Array]:
@@ -110,8 +110,8 @@ def adjust(bundle: Bundle, sightings: list[Sightings], free: Array) -> tuple[Bun
         for i, seen in enumerate(sightings):
             _, by_camera, by_view = state.misfit(i, seen)
             by_cameras.append((by_camera * free[i] / noises[i][..., None]).reshape(-1, PER_CAMERA))
-            by_views.append(sparse.bsr_matrix((by_view / noises[i][..., None], seen.view, np.arange(len(seen.view) + 1)),
-                                              shape=(2 * len(seen.view), 6 * n_views)))
+            blocks = by_view / noises[i][..., None], seen.view, np.arange(len(seen.view) + 1)
+            by_views.append(sparse.bsr_matrix(blocks, shape=(2 * len(seen.view), 6 * n_views)))
         return sparse.bmat([[sparse.block_diag(by_cameras), sparse.vstack(by_views)], [sparse.block_diag(
             [slopes * free[i] for i, (_, slopes) in enumerate(priors(state))]), None]])
 

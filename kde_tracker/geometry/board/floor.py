@@ -43,7 +43,8 @@ def on_floor(board: Board, cameras: Sequence[Camera], tracks: Sequence[BoardTrac
     origin = np.median(centres, axis=0) - CARRIED_HEIGHT * up
     return [in_world(camera, rotation_to_up(up), origin) for camera in cameras], (
         "the board never lay still on the floor in view, so the floor is a guess: up comes from how the cameras are "
-        f"held, and z = 0 is {CARRIED_HEIGHT} m below where the board mostly was. Record again, and end by laying it down",)
+        f"held, and z = 0 is {CARRIED_HEIGHT} m below where the board mostly was. Record again, and end by laying "
+        "it down",)
 
 
 def _lying_pose(board: Board, cameras: Sequence[Camera], tracks: Sequence[BoardTrack], offsets: Array,

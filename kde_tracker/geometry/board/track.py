@@ -78,7 +78,7 @@ def follow_board(name: str, frames: Iterable[tuple[float, Image]], board: Board,
 
 
 def nearest_order(board: Board, corners: Array, like: Array) -> Array:
-    """`corners`, (n_corners, 2 or more), numbered so that their first two columns lie as `like`, (n_corners, 2), does."""
+    """The rows of `corners`, numbered so that the pixels in their first two columns lie as those in `like` do."""
     like = like - np.nanmean(like, axis=0)
     return max((corners[order] for order in board.orders), key=lambda option: np.nansum(
         (option[:, :2] - np.nanmean(option[:, :2], axis=0)) * like))

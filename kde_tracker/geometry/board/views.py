@@ -69,11 +69,13 @@ def gather(board: Board, cameras: Sequence[Camera], tracks: Sequence[BoardTrack]
     places = []
     rows: list[list[Array]] = [[np.empty((0, 8))] for _ in cameras]
     for time in instants:
-        sights = {i: np.hstack(sight) for i, track in enumerate(tracks) if (sight := track.at(time - offsets[i], board))}
+        sights = {i: np.hstack(sight) for i, track in enumerate(tracks)
+                  if (sight := track.at(time - offsets[i], board))}
         options = []
         for i, sight in sights.items():
             for rotation, translation, _ in _poses(board, cameras[i], sight[:, :2]):
-                turn, place = cameras[i].rotation.T @ rotation, (translation - cameras[i].translation) @ cameras[i].rotation
+                turn = cameras[i].rotation.T @ rotation
+                place = (translation - cameras[i].translation) @ cameras[i].rotation
                 pixels = {j: cameras[j].project(board.corners @ turn.T + place) for j in sights}
                 ordered = {j: nearest_order(board, sights[j], pixels[j]) for j in sights}
                 # A rough rig shifts the whole board in the other views; its shape still tells the tilt.

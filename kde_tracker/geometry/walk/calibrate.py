@@ -13,7 +13,7 @@ from kde_tracker.geometry.linking import Landmarks, Rig, link_cameras, scan_offs
 from kde_tracker.geometry.walk.matches import MAX_INSTANTS, frontiers, instants_of, matched_marks
 from kde_tracker.geometry.walk.outline import Outlines
 from kde_tracker.geometry.walk.refine import CLOCK, PER_CAMERA, POSE, Estimate, noise_of, refine
-from kde_tracker.geometry.walk.stance import on_floor, path_of
+from kde_tracker.geometry.walk.stance import NARROW, on_floor, path_of
 
 HEIGHT_RANGE = (0.5, 2.5)  # metres
 LANDMARK_TOLERANCE = 0.25  # metres
@@ -61,15 +61,19 @@ def calibrate_from_walk(lenses: Sequence[Camera], outlines: Sequence[Outlines], 
             fit = min(fit, _fit(walks, offsets), key=lambda each: each.misses.max())
     doubts = _doubts(lenses, fit)
     instants = instants_of(outlines, fit.offsets)
-    cameras = on_floor(fit.estimate.cameras, frontiers(fit.estimate.cameras, outlines, fit.offsets, instants),
-                       fit.estimate.mark_points(matched_marks(outlines, fit.offsets, instants))[0], height)
+    spine = fit.estimate.mark_points(matched_marks(outlines, fit.offsets, instants))[0]
+    cameras = on_floor(fit.estimate.cameras, frontiers(fit.estimate.cameras, outlines, fit.offsets, instants), spine,
+                       height)
+    if np.linalg.eigvalsh(np.cov(spine[np.isfinite(spine[:, 0, 0]), 0].T))[1] < NARROW**2:
+        doubts += ("the walk kept near one line, so the floor may tilt by a degree or two; walk over more of it",)
     return Rig(cameras, fit.offsets, fit.errors, np.array([len(each.times) for each in outlines]), doubts)
 
 
 def _fit(walks: Sequence[Walk], offsets: Array, trial: bool = False) -> Fit:
     """The best rig near these offsets; a `trial` is quicker and rougher."""
     paths = [Landmarks(walk.path.times + offset, walk.path.points) for walk, offset in zip(walks, offsets, strict=True)]
-    cameras, _ = link_cameras([walk.lens for walk in walks], paths, LANDMARK_TOLERANCE, "one whole person", search=False)
+    cameras, _ = link_cameras([walk.lens for walk in walks], paths, LANDMARK_TOLERANCE, "one whole person",
+                              search=False)
     free = np.ones((len(walks), PER_CAMERA), bool)
     free[0, POSE] = free[:, CLOCK] = False
     most = TRIAL_INSTANTS if trial else MAX_INSTANTS
@@ -108,7 +112,8 @@ def _search_offsets(walks: Sequence[Walk]) -> Array | None:
         a = int(np.argmax([scan[-1].support for scan in scans]))
         starts = [-offsets[a]]  # in step with the first camera
         for link in reversed(scans[a]):
-            if link.support > 0.4 * scans[a][-1].support and all(abs(link.offset - at) > TRIAL_SPACING for at in starts):
+            untried = all(abs(link.offset - start) > TRIAL_SPACING for start in starts)
+            if untried and link.support > 0.4 * scans[a][-1].support:
                 starts.append(link.offset)
         trials = []
         for start in starts[:MAX_TRIALS]:
@@ -139,6 +144,6 @@ def _doubts(lenses: Sequence[Camera], fit: Fit) -> tuple[str, ...]:
         doubts.append(misfit)
     for lens, deviation in zip(lenses, fit.deviations, strict=True):
         if (turn := np.linalg.norm(deviation[:3])) > DOUBTFUL_TURN:
-            doubts.append(f"the direction of camera '{lens.name}' is known only to {np.degrees(turn):.1f} degrees; walk "
-                          "for longer, and over more of the floor")
+            doubts.append(f"the direction of camera '{lens.name}' is known only to {np.degrees(turn):.1f} degrees; "
+                          "walk for longer, and over more of the floor")
     return tuple(doubts)

@@ -69,7 +69,8 @@ def matched_marks(outlines: Sequence[Outlines], offsets: Array, instants: Array)
             for each, offset in zip(outlines, offsets, strict=True)]
 
 
-def frontiers(cameras: Sequence[Camera], outlines: Sequence[Outlines], offsets: Array, instants: Array) -> list[Frontier]:
+def frontiers(cameras: Sequence[Camera], outlines: Sequence[Outlines], offsets: Array,
+              instants: Array) -> list[Frontier]:
     """Every pair's frontier points, as the present poses of the `cameras` put them."""
     found = []
     for a, b in combinations(range(len(cameras)), 2):
@@ -90,7 +91,7 @@ def _touching(axes: Array, camera: Camera, outlines: Outlines) -> Array:
     angles, sines = plane_angles(axes, rays)
     angles = wrapped(angles - plane_angles(axes, rays.mean(axis=1))[0][:, None])
     frames, ends = np.arange(len(rays))[:, None], np.column_stack([angles.argmin(axis=1), angles.argmax(axis=1)])
-    sound = (np.ptp(angles, axis=1) < MAX_SPAN)[:, None] & ~outlines.cut[frames, ends] & (sines[frames, ends] > MIN_SINE)
+    sound = (np.ptp(angles, axis=1) < MAX_SPAN)[:, None] & (~outlines.cut & (sines > MIN_SINE))[frames, ends]
     return np.where(sound[..., None], outlines.hulls[frames, ends], np.nan)
 
 

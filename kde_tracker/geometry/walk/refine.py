@@ -68,7 +68,8 @@ def noise_of(errors: Array) -> float:
     return max(1.48 * float(np.median(sizes)), LEAST_NOISE) if len(sizes) > 10 else UNKNOWN_NOISE
 
 
-def refine(estimate: Estimate, marks: Sequence[Rays], frontiers: Sequence[Frontier], free: Array) -> tuple[Estimate, Array]:
+def refine(estimate: Estimate, marks: Sequence[Rays], frontiers: Sequence[Frontier],
+           free: Array) -> tuple[Estimate, Array]:
     """Fit the unknowns that are `free`, (n_cameras, PER_CAMERA) flags. Also returns their standard deviations.
 
     Each kind of match is weighted by how well it fits at the start, so a poor outline at the feet counts for little.

@@ -15,6 +15,7 @@ from kde_tracker.geometry.walk.matches import Frontier, frontier_points
 from kde_tracker.geometry.walk.outline import CROWN, FOOT, Outlines
 
 MIN_FRAMES = 30  # in which a camera sees the whole person
+NARROW = 0.25  # metres; a path that spreads less than this says less about level than the body does
 WALKING_STOOP = 0.99  # the crown's greatest height in a stride, against standing
 
 
@@ -53,7 +54,7 @@ def on_floor(cameras: Sequence[Camera], touching: Sequence[Frontier], spine: Arr
     if min(len(crowns), len(soles)) < MIN_FRAMES:
         raise CalibrationError("the cameras see the walker along nearly the same lines, so the floor cannot be found; "
                                "set them 60 to 120 degrees apart, and walk all over the space")
-    rough_up = np.nanmedian(spine[:, 0] - spine[:, 1], axis=0)
+    rough_up = np.nanmean(spine[:, 0] - spine[:, 1], axis=0)
     rough = rotation_to_up(rough_up / np.linalg.norm(rough_up))
     middle = np.nanmedian(spine[:, 1], axis=0)
     crowns, soles = (crowns - middle) @ rough.T, (soles - middle) @ rough.T
@@ -61,10 +62,11 @@ def on_floor(cameras: Sequence[Camera], touching: Sequence[Frontier], spine: Arr
     def errors(plane: Array) -> Array:
         up = np.array([*plane[:2], 1])
         # The body's own axis holds the plane that a walk along one line leaves free to turn.
-        return np.concatenate([(soles @ up - plane[2]) / 0.01, (crowns @ up - plane[3]) / 0.02, plane[:2] / 0.02])
+        return np.concatenate([(soles @ up - plane[2]) / 0.01, (crowns @ up - plane[3]) / 0.02,
+                               np.tile(plane[:2] * NARROW / 0.01, len(soles))])
 
     plane = least_squares(errors, [0, 0, np.median(soles[:, 2]), np.median(crowns[:, 2])], loss="cauchy").x
     up = np.array([*plane[:2], 1]) / np.linalg.norm([*plane[:2], 1])
     floor, top = np.quantile(soles @ up, 0.3), np.quantile(crowns @ up, 0.85)
-    return [in_world(camera, rotation_to_up(up) @ rough, middle + floor * up @ rough, WALKING_STOOP * height / (top - floor))
-            for camera in cameras]
+    scale = WALKING_STOOP * height / (top - floor)
+    return [in_world(camera, rotation_to_up(up) @ rough, middle + floor * up @ rough, scale) for camera in cameras]
