@@ -17,9 +17,10 @@ JOIN = 0.06  # of the figure's height; gaps this wide, as at a belt of the wall'
 def foreground(background: Background, image: Image, shape: tuple[int, int],
                crop: tuple[slice, slice] = (slice(None), slice(None))) -> Array:
     """Flags, uint8, on a grid of `shape` over a `crop` of `image`: 1 where it is neither the room nor a shadow."""
-    nobody = np.zeros((1, 1, 2), np.float32)
-    evidence = Evidence(np.zeros(1), image[crop].copy(), background.pixels[crop].copy(), background.light,
-                        float(background.noise), background.surroundings, nobody, nobody)
+    part, nobody = image[crop].copy(), np.zeros((1, 1, 2), np.float32)
+    part.flags.writeable = False  # as the tracker's images are, so that one compiled form serves both
+    evidence = Evidence(np.zeros(1), part, background.room[crop].copy(), background.light, float(background.noise),
+                        background.surroundings, nobody, nobody)
     return (sample_foreground(evidence, *shape)[0] > 127).astype(np.uint8)
 
 

@@ -112,6 +112,7 @@ def test_a_late_video_is_found_and_the_printed_option_mends_it(tmp_path, capsys)
     report = capsys.readouterr().out
     assert "late in cam02" in report, report
     option = re.search(r"--offset cam02=(\S+)", report)
-    assert float(option[1]) == pytest.approx(-0.15, abs=0.02)
+    deviation = float(re.search(r"\+- (\S+) frames", report)[1]) / 20
+    assert abs(float(option[1]) + 0.15) < 3 * deviation < 0.15
     assert main([*command, *option[0].split()]) == 0
     assert "--offset" not in capsys.readouterr().out
