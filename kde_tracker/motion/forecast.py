@@ -108,24 +108,24 @@ def _resampled(times: Array, rows: Array, count: int, start: float) -> Array:
 
 
 @kernel
-def _recall(times: Array, rows: Array, doubts: Array, count: int) -> tuple[Array, Array, int]:
-    """The weighted history that ends at the last pose, each coordinate's variance, and how many lags it reaches."""
+def _recall(times: Array, rows: Array, doubts: Array, count: int) -> tuple[Array, Array]:
+    """The weighted history that ends at the last pose, and each coordinate's variance."""
     history, doubt, row = np.empty(HISTORY_SIZE, np.float32), np.empty(HISTORY_SIZE), np.empty(CHANNELS)
     for d in range(HISTORY_SIZE):
         history[d], doubt[d] = 0, _UNKNOWN
-    last, lags = count - 1, 0
+    last = count - 1
     for lag in range(len(LAGS)):
         at = times[last] - LAGS[lag] / RATE
         if at < times[0] - (1e-3 if lag != 1 or last == 0 else 1.0):
             break
-        nearest, lags = _interpolate(times, rows, count, at, row), lags + 1
+        nearest = _interpolate(times, rows, count, at, row)
         reached = (times[last] - at) / (times[last] - times[0]) if lag == 1 and at < times[0] else 1.0
         guessed = 4 * max(abs(times[nearest] - at) - 1 / RATE, 0.0) ** 2  # between dropped frames
         for c in range(CHANNELS):
             weight = HISTORY_WEIGHTS[lag, c]
             history[lag * CHANNELS + c] = weight * ((row[c] - rows[last, c]) * min(reached, 10.0) if lag else row[c])
             doubt[lag * CHANNELS + c] = weight**2 * (max(doubts[last, c], doubts[nearest, c]) + guessed)
-    return history, doubt, lags
+    return history, doubt
 
 
 @kernel
@@ -212,8 +212,8 @@ class MotionHistory:
         if dt > 1.05 * LONGEST_STEP:
             return self._roll_out(min(dt, LONGEST_GAP))
         library, last, dt = self.prior.library, self._rows[self._count - 1], max(float(dt), 1e-4)
-        history, doubt, lags = _recall(self._times, self._rows, self._doubts, self._count)
-        kernels, found = match(library, history, doubt, lags, self._exhaustive)
+        history, doubt = _recall(self._times, self._rows, self._doubts, self._count)
+        kernels, found = match(library, history, doubt, self._exhaustive)
         steps, targets, spreads = continuations(library.rows, library.anchors, library.ends, library.lengths, kernels,
                                                 found.latents, dt)
         mean, variance, familiarity = relative_step(found.weights, found.residual, steps, history, doubt, last, dt)

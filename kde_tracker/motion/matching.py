@@ -18,6 +18,8 @@ KEPT = 12  # of those, conditioned
 _ALPHA_SHARE, _MISMATCH_SHARE, _DOUBT_SHARE, _NOISE_FLOOR = 0.04, 0.04, 0.15, 2e-4
 # The coordinates of a history err together, so likelihoods are tempered, the more the worse even the best kernel fits.
 _SHARPNESS, _GOOD_FIT = 4.0, 5.0
+_DOUBTFUL = 0.01  # a weighted coordinate with this variance is trusted by half
+_UNSEEN = (0.2 * HISTORY_WEIGHTS.ravel()) ** 2 + 1e-9  # and with this one, of 0.2 radians, steers the search by half
 _PART_SIZES = np.bincount(PARTS, (HISTORY_WEIGHTS**2).sum(axis=0))
 _ONE_CELL, _NO_RESIDUAL = np.zeros(1, np.int64), np.zeros(HISTORY_SIZE, np.float32)
 
@@ -33,7 +35,8 @@ class Library(NamedTuple):
     centres: Array  # (cells - 1, key length), float32
     cell_starts: Array  # (cells + 1,)
     mean: Array  # (HISTORY_SIZE,), float32
-    to_key: Array  # (len(LAGS), key length, HISTORY_SIZE), float32: for a history of one lag, of two, and so on
+    axes: Array  # (key length, HISTORY_SIZE), float32
+    firmness: Array  # (key length, key length), float32: how strongly a key is held to the mean where little is known
     alpha: float
 
 
@@ -44,12 +47,20 @@ class Match(NamedTuple):
     residual: Array  # (HISTORY_SIZE,), what they leave unexplained, on average
 
 
-def match(library: Library, history: Array, doubt: Array, lags: int, exhaustive: bool) -> tuple[Array, Match]:
+def _key(library: Library, history: Array, doubt: Array) -> Array:
+    """The history's principal components; if parts of it are in doubt, those that fit the rest best."""
+    if doubt.max() < _DOUBTFUL:
+        return library.axes @ (history - library.mean)
+    trusted = library.axes * (1 / (1 + (doubt / _UNSEEN) ** 2)).astype(np.float32)
+    return np.linalg.solve(trusted @ library.axes.T + library.firmness, trusted @ (history - library.mean))
+
+
+def match(library: Library, history: Array, doubt: Array, exhaustive: bool) -> tuple[Array, Match]:
     """The kernels that explain a weighted `history` best, and how.
 
-    doubt: the variance of each of its coordinates; huge for the lags, beyond the first `lags`, that are not known yet.
+    doubt: the variance of each of its coordinates; huge for the lags that it does not reach yet.
     """
-    key, cells = library.to_key[lags - 1] @ (history - library.mean), len(library.centres)
+    key, cells = _key(library, history, doubt), len(library.centres)
     probed = _nearest(library.centres, np.array([0, cells]), _ONE_CELL, key, cells if exhaustive else PROBED_CELLS)
     found = _nearest(library.keys, library.cell_starts, np.append(probed, cells), key, CANDIDATES)
     residuals, precision, whitened = _compare(library.rows, library.anchors, found, history, doubt, library.alpha)
@@ -92,7 +103,7 @@ def history_at(rows: Array, anchor: int, history: Array) -> None:
 @kernel
 def trust(doubt: float) -> float:
     """From 1 for a coordinate of the history that was seen well, to 0 for one that was not seen."""
-    return 1 / (1 + 100 * doubt)
+    return 1 / (1 + doubt / _DOUBTFUL)
 
 
 @kernel

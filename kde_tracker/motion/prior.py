@@ -20,7 +20,6 @@ from kde_tracker.motion.snippets import (
     BEFORE,
     CHANNELS,
     HISTORY_SIZE,
-    LAGS,
     RATE,
     ROOT,
     histories,
@@ -41,6 +40,7 @@ BLOCK_SNIPPETS, BLOCKS = 5, 360  # a minute in all; then the oldest block goes
 BLOCK_ROWS = BEFORE + BLOCK_SNIPPETS + AFTER + 2
 _BLOCK_ANCHORS = BEFORE + 1 + np.arange(BLOCK_SNIPPETS)
 _SAME_KEY = 0.1  # a block this near the one before adds nothing
+_KEY_NOISE = 2e-3  # the variance of a weighted history about what its key says
 _QUANTUM = 1 / 2048  # metres or radians: rows are stored as multiples of this
 
 
@@ -75,16 +75,6 @@ def _summed(stored: Array, spare: int = 0) -> Array:
     return rows
 
 
-def _key_maps(axes: Array, variances: Array) -> Array:
-    """`Library.to_key`. Of a history with only its first lags, the key is the likeliest under the components."""
-    maps = np.zeros((len(LAGS), KEY_LENGTH, HISTORY_SIZE), np.float32)
-    for lags in range(1, len(LAGS)):
-        known = axes[:lags * CHANNELS]
-        maps[lags - 1, :, :len(known)] = np.linalg.solve(known.T @ known + np.diag(2e-3 / (variances + 1e-9)), known.T)
-    maps[-1] = axes.T
-    return maps
-
-
 class MotionPrior:
     """A kernel density over snippets of motion. Make one with `fit`, `load` or `default`; query it by `MotionHistory`.
 
@@ -106,7 +96,8 @@ class MotionPrior:
             _summed(stored["rows"], BLOCKS * BLOCK_ROWS), with_room("anchors", np.int32), with_room("ends", np.int32),
             with_room("lengths", np.float32), with_room("keys", np.float32), stored["centres"].astype(np.float32, "C"),
             np.cumsum([0, *stored["cell_sizes"], 0], dtype=np.int64), stored["mean"].astype(np.float32),
-            stored["to_key"].astype(np.float32, "C"), self.alpha)
+            stored["axes"].astype(np.float32, "C"),
+            np.diag(_KEY_NOISE / (np.abs(stored["variances"]) + 1e-9)).astype(np.float32), self.alpha)
         self._blocks, self._last_key = 0, np.full(KEY_LENGTH, np.inf)
         for block in stored["grown"][-BLOCKS:]:
             self.grow(block)
@@ -143,7 +134,7 @@ class MotionPrior:
         return cls({"rows": stored, "anchors": anchors[order], "ends": anchors[density.kernels_.ends[order]],
                     "lengths": density.kernels_.lengths[order].astype(np.float16), "mean": mean,
                     "keys": keys[order].astype(np.float16), "centres": centres[sizes > 0],
-                    "cell_sizes": sizes[sizes > 0], "to_key": _key_maps(axes, variances),
+                    "cell_sizes": sizes[sizes > 0], "axes": axes.T, "variances": variances,
                     "bandwidth": np.array(density.bandwidth_), "alpha": np.array(density.alpha_),
                     "angle_names": np.array(ANGLE_NAMES),
                     "grown": np.zeros((0, BLOCK_ROWS, CHANNELS), np.float32) if base is None else base._grown()})
@@ -178,7 +169,7 @@ class MotionPrior:
     def grow(self, block: Array) -> None:
         """Add the snippets of (BLOCK_ROWS, CHANNELS) rows, unless they repeat the last block, as standing does."""
         library, slot = self.library, self._blocks % BLOCKS
-        keys = (histories(block, _BLOCK_ANCHORS) - library.mean) @ library.to_key[-1].T
+        keys = (histories(block, _BLOCK_ANCHORS) - library.mean) @ library.axes.T
         if ((keys - self._last_key) ** 2).sum(axis=1).max() < _SAME_KEY**2:
             return
         first_row, first = len(self._stored["rows"]) + slot * BLOCK_ROWS, self.trained + slot * BLOCK_SNIPPETS
@@ -199,7 +190,7 @@ def _is_sound(stored: Archive) -> bool:
     (count, rank), rows, cells = stored["ends"].shape, len(stored["rows"]), len(stored["centres"])
     whole = {"rows": (rows, CHANNELS), "anchors": (count,), "ends": (count, rank), "cell_sizes": (cells,)}
     real = {"lengths": (count, rank), "keys": (count, KEY_LENGTH), "centres": (cells, KEY_LENGTH), "bandwidth": (),
-            "mean": (HISTORY_SIZE,), "to_key": (len(LAGS), KEY_LENGTH, HISTORY_SIZE), "alpha": (),
+            "mean": (HISTORY_SIZE,), "axes": (KEY_LENGTH, HISTORY_SIZE), "variances": (KEY_LENGTH,), "alpha": (),
             "grown": (len(stored["grown"]), BLOCK_ROWS, CHANNELS)}
     return bool(
         all(stored[name].shape == shape and stored[name].dtype.kind == "i" for name, shape in whole.items())
