@@ -1,0 +1,1 @@
+"""The experiments of Brox et al. on our motion prior."""
