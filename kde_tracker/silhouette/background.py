@@ -12,7 +12,7 @@ from kde_tracker.silhouette.light import LIGHT_CELLS, measure_light
 OFFLINE_WIDTH = 240  # pixels along the longer side at which a clip's motion is judged
 FILLED_EDGINESS = 8  # the tolerance of a pixel that was learned alone
 CHANGED = 24  # grey levels
-MAX_OCCUPANCY = 0.3  # the share of a clip during which a place may be covered and still be taken for the room
+MAX_OCCUPANCY = 0.38  # the share of a clip during which a place may be covered and still be taken for the room
 
 
 class Background:

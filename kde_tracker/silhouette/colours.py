@@ -18,10 +18,12 @@ f32 = np.float32
 
 UNEXPLAINED = f32(6e-7)  # the constant on both sides
 ANY_COLOUR = f32(5e-6)  # the likelihood of every colour on somebody whose clothes are not known yet
+PLAIN_ROOM = f32(5e-5)  # the likelihood from which a pixel is plainly background, and not just like its shadow
 MAX_RATIO = f32(12)  # the most that one pixel can say
 UNKNOWN = 255  # the tolerance of a background pixel that has never been seen
 GUESS_TOLERANCE = f32(7)  # grey levels, for the guess that stands in for such a pixel
-DARKEST_SHADOW, SHADOW_SHARE = f32(0.5), 0.12
+DARKEST_SHADOW = f32(0.5)
+SHADOWS, FEW_SHADOWS = 0.12, 0.004  # the share of the room in shadow: usually, and to find clothes that look like one
 SHOWING_THROUGH = f32(0.3)  # how likely the room stays where the coarse layers say that a body hides it
 HIDDEN = -1  # in place of what is behind a sample: something is in front of it
 OUTSIDE = f32(-1)  # in place of a likelihood: the sample is not in the image
@@ -34,14 +36,15 @@ def _bin_table() -> Array:
     blue, green, red = np.mgrid[4:256:8, 4:256:8, 4:256:8].reshape(3, -1)
     total = blue + green + red
     luma = (total / 768) ** 0.65 * LUMA_BINS
-    yellowness, redness = ((np.tanh(2.6 * opponent / (total + 120)) + 1) / 2 * (CHROMA_BINS - 1) + 0.25
+    yellowness, redness = ((np.tanh(2.2 * opponent / (total + 120)) + 1) / 2 * (CHROMA_BINS - 1) + 0.25
                            for opponent in ((red + green) / 2 - blue, red - green))
     return np.ravel_multi_index((luma.astype(int), yellowness.astype(int), redness.astype(int)),
                                 (LUMA_BINS, CHROMA_BINS, CHROMA_BINS)).astype(np.uint16)
 
 
 BINS = _bin_table()
-PER_COLOUR = (1 / (8**3 * np.bincount(BINS, minlength=N_BINS).clip(1))).astype(f32)  # one over each bin's volume
+# One over each bin's volume. Clothes never fill the wide bins of vivid colours, so those count as narrower.
+PER_COLOUR = (1 / (8**3 * np.bincount(BINS, minlength=N_BINS).clip(1, 24))).astype(f32)
 
 
 class Evidence(NamedTuple):
@@ -52,6 +55,7 @@ class Evidence(NamedTuple):
     room: Array  # (h, w), uint32: the bytes of the empty room's colour and of a tolerance that is wider on its edges
     light: Array  # (rows, columns, 3), float32: by how much each part of the room is brighter now
     noise: float  # grey levels
+    shadows: float  # SHADOWS or FEW_SHADOWS
     surroundings: Array  # (N_BINS,), the likelihood of each bin where the room is UNKNOWN
     counts: Array  # (slots, N_REGIONS, N_BINS), float32: colours seen on each person, per unit of volume
     scales: Array  # (slots, N_REGIONS, 2), float32: likelihood = counts * scales[0] + scales[1]
@@ -74,7 +78,7 @@ def in_image(evidence: Evidence, x: float, y: float) -> bool:
 
 
 @inlined
-def room_likelihood(colour: tuple[f32, f32, f32], room: tuple[f32, f32, f32], tolerance: f32) -> f32:
+def room_likelihood(colour: tuple[f32, f32, f32], room: tuple[f32, f32, f32], tolerance: f32, shadows: f32) -> f32:
     """Of `colour`, where the empty room has the colour `room`: a heavy-tailed match, or a darker copy."""
     one = f32(1)
     length = np.sqrt(room[0] * room[0] + room[1] * room[1] + room[2] * room[2] + one)
@@ -85,7 +89,7 @@ def room_likelihood(colour: tuple[f32, f32, f32], room: tuple[f32, f32, f32], to
     tail = one / (one + (across2 + f32(0.25) * (along - length) * (along - length)) * precision * f32(1 / 5))
     match = f32(0.036) * precision / tolerance * (tail * tail) * (tail * tail)
     tail = one / (one + across2 * precision * f32(1 / 6))
-    shadow = f32(SHADOW_SHARE / (3 * math.pi)) * precision * tail * tail * tail / (
+    shadow = shadows * f32(1 / (3 * math.pi)) * precision * tail * tail * tail / (
         (one - DARKEST_SHADOW) * length + f32(20))
     return match + shadow * f32((DARKEST_SHADOW * length < along) & (along < length))
 
@@ -117,8 +121,9 @@ def read_pixels(evidence: Evidence, places: Array) -> Pixels:
         edginess = np.uint8(rooms[i] >> 24)
         lit = (min(f32(np.uint8(rooms[i])) * gains[0, i], white), min(f32(np.uint8(rooms[i] >> 8)) * gains[1, i], white),
                min(f32(np.uint8(rooms[i] >> 16)) * gains[2, i], white))
-        likelihood = room_likelihood((f32(colours[0, i]), f32(colours[1, i]), f32(colours[2, i])), lit,
-                                     GUESS_TOLERANCE if edginess == UNKNOWN else noise + f32(0.25) * f32(edginess))
+        tolerance = GUESS_TOLERANCE if edginess == UNKNOWN else noise + f32(0.25) * f32(edginess)
+        likelihood = room_likelihood((f32(colours[0, i]), f32(colours[1, i]), f32(colours[2, i])), lit, tolerance,
+                                     f32(evidence.shadows))
         as_room[i] = likelihood if inside[i] else OUTSIDE
 
     bins = np.empty(count, np.uint16)

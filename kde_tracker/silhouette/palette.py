@@ -1,17 +1,20 @@
 """Learning the colours of each region of each person, as each camera sees them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import inlined, kernel
-from kde_tracker.silhouette.colours import ANY_COLOUR, N_BINS, PER_COLOUR, Evidence, colour_bin, read_pixels
+from kde_tracker.silhouette.colours import ANY_COLOUR, CHROMA_BINS, LUMA_BINS, N_BINS, PLAIN_ROOM, PER_COLOUR, Evidence, colour_bin, read_pixels
 from kde_tracker.silhouette.layers import Layers, region_of, sample_cells, segment_of
 from kde_tracker.silhouette.parts import N_REGIONS
 
+CLOTHED = np.isin(REGIONS, ("chest", "back", "belly", "hips", "thigh_top", "thigh_bottom", "shin_top"))
 MEMORY = 6000.0  # samples of a region in a view, after which older ones count half
 FIRST_GUESS = 12.0  # how many samples it takes to halve the belief that a region may have any colour
 FROM_OTHER_VIEWS = 0.15  # the weight of a sample from another camera, whose colours may differ
-PLAIN_ROOM = 5e-5  # a pixel that is this likely as background teaches nothing
 # Each sample is blurred by chance, in grey levels per channel and as a change of shading.
 JITTER = np.random.default_rng(0).normal((0, 0, 0, 1), (3.5, 3.5, 3.5, 0.1), (1021, 4))
 
@@ -26,9 +29,13 @@ class Palettes:
         self.scales[..., 1] = ANY_COLOUR
         self._lessons = 0
 
-    def forget(self, slot: int) -> None:
+    def forget(self, slot: int, likely: Sequence[Array] = ()) -> None:
+        """Let the person have any colour, or, if there are `likely` counts per bin, only those."""
         self.counts[:, slot] = self.totals[:, slot] = 0
         self.scales[:, slot] = 0, ANY_COLOUR
+        if likely:
+            self.counts[:, slot] = FIRST_GUESS * 3 * ANY_COLOUR * np.minimum(sum(likely) / 3, 1)
+            self.scales[:, slot] = 1 / FIRST_GUESS, 0
 
     def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, trusted: Array, stride: int,
               repeats: int = 1) -> None:
@@ -39,14 +46,20 @@ class Palettes:
 
     def signature(self, slot: int) -> Array:
         """This person's colours over all views, (N_REGIONS, N_BINS): the square roots of each region's shares."""
-        counts = self.counts[:, slot].sum(0) / PER_COLOUR
-        return np.sqrt(counts / (counts.sum(1, keepdims=True) + 1e-9))
+        counts = (self.counts[:, slot].sum(0) / PER_COLOUR).reshape(N_REGIONS, LUMA_BINS, CHROMA_BINS, CHROMA_BINS)
+        counts = np.einsum("rlyx,lL,yY,xX->rLYX", counts, _blur(LUMA_BINS, 1.2), _blur(CHROMA_BINS, 0.6),
+                           _blur(CHROMA_BINS, 0.6), optimize=True).reshape(N_REGIONS, N_BINS)
+        return np.sqrt(counts / (counts.sum(1, keepdims=True) + 1e-9)).astype(np.float32)
+
+
+def _blur(bins: int, width: float) -> Array:
+    return np.exp(-0.5 * ((np.arange(bins) - np.arange(bins)[:, None]) / width) ** 2)
 
 
 def likeness(signature: Array, other: Array) -> float:
-    """How alike two people are dressed, from 0 to 1: the mean Bhattacharyya coefficient of the regions seen."""
-    both = signature.any(1) & other.any(1)
-    return float((signature * other).sum() / max(both.sum(), 1))
+    """How alike two people are dressed, from 0 to 1: the mean Bhattacharyya coefficient of the CLOTHED regions seen."""
+    both = signature.any(1) & other.any(1) & CLOTHED
+    return float((signature * other)[both].sum() / max(both.sum(), 1))
 
 
 @inlined

@@ -46,7 +46,9 @@ class _Ray(NamedTuple):
 def _rays(camera: Camera, hypotheses: Sequence[Hypothesis]) -> list[_Ray]:
     rays = []
     for hypothesis in hypotheses:
-        if np.isfinite(hypothesis.pixels).all() and (hypothesis.points[:, 2] > 0).all():
+        trunk = hypothesis.pixels[TRUNK].mean(0)
+        if (np.isfinite(hypothesis.pixels).all() and (hypothesis.points[:, 2] > 0).all()
+                and (trunk > 0).all() and (trunk < camera.size).all()):
             offsets = camera.rays(hypothesis.pixels) * hypothesis.points[:, 2:] @ camera.rotation
             rays.append(_Ray(camera, offsets, offsets[TRUNK].mean(0), hypothesis.weight))
     return sorted(rays, key=lambda ray: -ray.weight)

@@ -5,28 +5,34 @@ from dataclasses import replace
 
 import numpy as np
 
+from kde_tracker.arrays import Array
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.palette import Palettes, likeness
-from kde_tracker.tracking.audition import Audition
+from kde_tracker.tracking.audition import Audition, refitted
 from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import ShapeBelief
 from kde_tracker.tracking.fit import Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
-from kde_tracker.tracking.roster import SAME_CLOTHES, Roster
+from kde_tracker.tracking.liveness import Probation, TurnedAway
+from kde_tracker.tracking.roster import SAME_CLOTHES, Departed, Roster
 from kde_tracker.tracking.subject import Subject
 from kde_tracker.tracking.track import Track
-from kde_tracker.tracking.verdict import merit
+from kde_tracker.tracking.verdict import Verdict, merit
 
 SPARE_SLOTS = 4  # for rivals and auditions
 PERSONAL_SPACE = 0.35  # metres between the pelvises of two people
 STRAYING = 1.0  # metres from a weak track within which a new fit is taken for the same person
-CLOSE_RIVAL = 0.04  # the share of the best fit's merit within which another is followed too
+CLOSE_RIVAL = (0.03, 0.12)  # the share of the best merit within which another fit is followed too: if sure, if not
 LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
-FLOOR_WEIGHT = 1 / 0.015**2
+PLAIN = 0.38  # the `Verdict.outline` from which a fit is plainly a person
+LIKELY = 0.5  # the `Track.form` from which it is one if it also moves
+SHAPELESS = 0.25  # and below which a track is dropped
+PROBATION_TIME = 0.5  # seconds
+FLOOR_WEIGHT = 1 / 0.017**2
 
 
 class Crowd:
@@ -37,7 +43,12 @@ class Crowd:
         self._slots = range(settings.max_people + SPARE_SLOTS)
         self.palettes = Palettes(views, len(self._slots))
         self.floor_weight = FLOOR_WEIGHT if has_floor and views == 1 else 0.0
-        self._roster = Roster()
+        self._roster, self._turned_away = Roster(), TurnedAway()
+
+    @property
+    def people(self) -> dict[int, Subject]:
+        """The subjects who are known to be people, by id."""
+        return {subject.id: subject for subject in self.subjects if subject.id is not None}
 
     @property
     def known_height(self) -> float:
@@ -51,11 +62,17 @@ class Crowd:
         for subject in list(self.subjects):
             if subject.track.gap <= self.settings.hidden_time + LONGEST_STEP:
                 subject.follow(sights, self._others(subject), crowded, self.palettes)
-            if time - subject.track.last_seen > self.settings.hidden_time or self._doubles(subject):
+            if self._is_lost(subject):
                 self._dismiss(subject)
+            elif subject.probation and self._passes(subject.track, subject.probation):
+                self._name(subject)
 
-    def consider(self, candidates: Sequence[Candidate], time: float, sights: Sequence[Sight]) -> Track | None:
-        """Audition one person's rival poses. Returns the track that this starts or renews, if any."""
+    def consider(self, candidates: Sequence[Candidate], time: float, sights: Sequence[Sight], vouched: bool,
+                 likely_colours: Sequence[Array]) -> Track | None:
+        """Audition one person's rival poses. Returns the track that this starts or renews, if any.
+
+        Unless the network has `vouched` for them or the fit is plain, a newcomer must move before they count.
+        """
         place = candidates[0].points[0]
         nearest = min(self.subjects, key=lambda subject: subject.track.distance_to(place), default=None)
         distance = nearest.track.distance_to(place) if nearest else np.inf
@@ -65,16 +82,18 @@ class Crowd:
         body = self._body or (strayed.track.body if strayed and not strayed.track.shape else None)
         shape = None if body else ShapeBelief.of_anybody(self.settings.height)
         slots = self._free_slots()
-        if not slots:
+        if not slots or self._turned_away.shuns(place, time):
             return None
-        self.palettes.forget(slots[0])
+        self.palettes.forget(slots[0], likely_colours)
         fits = Audition(sights, slots[0], self._others(strayed), shape, body, self.floor_weight).hold(candidates)
         if not fits:
+            self._turned_away.note(place, time)
             return None
         merits = [merit(fit, place) for fit in fits]
-        close = [fit for fit, value in zip(fits, merits, strict=True) if value > (1 - CLOSE_RIVAL) * merits[0]]
+        margin = CLOSE_RIVAL[len(sights) == 1 or Verdict(fits[0]).outline < PLAIN]
+        close = [fit for fit, value in zip(fits, merits, strict=True) if value > (1 - margin) * merits[0]]
         tracks = [self._start(fit, slot, time, shape) for fit, slot in zip(close, slots[:-1] or slots, strict=False)]
-        return self._admit(tracks, strayed)
+        return self._admit(tracks, strayed, vouched)
 
     def layers_in(self, view: int, redraw: bool = False, sound: bool = False) -> dict[int, Layers]:
         """By slot, the layers around each person seen in this frame's image of a view; only the `sound`, if asked."""
@@ -85,7 +104,7 @@ class Crowd:
 
     def body_of(self, person: int) -> Body:
         bodies = {person: known.body for person, known in self._roster.departed.items()}
-        bodies |= {subject.id: subject.track.body for subject in self.subjects}
+        bodies |= {person: subject.track.body for person, subject in self.people.items()}
         if person not in bodies:
             raise InputError(f"there is no person {person}; the known ids are {sorted(bodies)}")
         return bodies[person]
@@ -93,6 +112,7 @@ class Crowd:
     def dismiss_all(self) -> None:
         for subject in list(self.subjects):
             self._dismiss(subject)
+        self._turned_away = TurnedAway()
 
     def _start(self, fit: Fit, slot: int, time: float, shape: ShapeBelief | None) -> Track:
         self.palettes.forget(slot)
@@ -101,7 +121,7 @@ class Crowd:
         track.learn_colours(self.palettes)
         return track
 
-    def _admit(self, tracks: list[Track], strayed: Subject | None) -> Track | None:
+    def _admit(self, tracks: list[Track], strayed: Subject | None, vouched: bool) -> Track | None:
         """A weak track nearby or in the same clothes is the same person, and the new tracks challenge it."""
         track, signature = tracks[0], self.palettes.signature(tracks[0].slot)
         subject = strayed or next((subject for subject in self.subjects if subject.weak and likeness(
@@ -109,14 +129,34 @@ class Crowd:
         if subject is None:
             if any(other.track.distance_to(track.inertia.pose.position) < PERSONAL_SPACE for other in self.subjects):
                 return None
-            subject = Subject(self._roster.admit(track.body, signature), track)
+            subject = Subject(None, track, probation=Probation(track.fit))
             self.subjects.append(subject)
-        elif subject.track.hidden or track.verdict.health > subject.track.verdict.health + 0.1:
+        elif subject.track.hidden:
             subject.track = track
-        else:
-            return None
-        subject.rivals = dict.fromkeys(tracks[1:], 0.0)
-        return track
+        subject.rivals = {rival: 0.0 for rival in tracks if rival is not subject.track}
+        if subject.probation and (vouched or track.verdict.outline > PLAIN):
+            self._name(subject)
+        return subject.track
+
+    def _passes(self, track: Track, probation: Probation) -> bool:
+        return track.verdict.outline > PLAIN or (track.form > LIKELY and probation.stirs(track.fit))
+
+    def _name(self, subject: Subject) -> None:
+        """Give an id. Somebody who was here before gets their old one, and their body."""
+        track, subject.probation = subject.track, None
+        subject.id, known = self._roster.admit(track.body, self.palettes.signature(track.slot))
+        if known:
+            subject.track, *rivals = (
+                self._start(refitted(old.fit, known.body, self.floor_weight), old.slot, old.time, known.shape)
+                for old in subject.tracks)
+            subject.rivals = dict.fromkeys(rivals, 0.0)
+
+    def _is_lost(self, subject: Subject) -> bool:
+        track = subject.track
+        if track.form < SHAPELESS or (subject.probation and (track.hidden or track.time - track.born > PROBATION_TIME)):
+            return True
+        walked_out = track.hidden and not track.verdict.in_view and len(track.fit.sights) == len(self.palettes.counts)
+        return walked_out or track.time - track.last_seen > self.settings.hidden_time or self._doubles(subject)
 
     def _others(self, subject: Subject | None) -> list[Other]:
         return [Other(other.track.slot, other.track.vertices()) for other in self.subjects if other is not subject]
@@ -133,4 +173,8 @@ class Crowd:
 
     def _dismiss(self, subject: Subject) -> None:
         self.subjects.remove(subject)
-        self._roster.remember(subject.id, subject.track.body, self.palettes.signature(subject.track.slot))
+        track = subject.track
+        if subject.id is None:
+            self._turned_away.note(track.inertia.pose.position, track.time)
+        else:
+            self._roster.remember(subject.id, Departed(track.body, track.shape, self.palettes.signature(track.slot)))

@@ -74,9 +74,14 @@ class ShapeBelief:
         precision[0, 0] = (KNOWN_HEIGHT_SPREAD if height else HEIGHT_SPREAD) ** -2
         return cls(Body(height or TYPICAL_HEIGHT).shape, precision)
 
+    @property
+    def of_height(self) -> "ShapeBelief":
+        """A belief that lets only the height change."""
+        return ShapeBelief(self.mean[:1], self.precision[:1, :1])
+
     def add_to(self, hessian: Array, gradient: Array, body: Body) -> None:
         hessian[N_STATE:, N_STATE:] += self.precision
-        gradient[N_STATE:] += self.precision @ (self.mean - body.shape)
+        gradient[N_STATE:] += self.precision @ (self.mean - body.shape[:len(self.mean)])
 
     def after(self, hessian: Array, fitted: Body, share: float) -> "ShapeBelief":
         """The belief with a `share` of the evidence of a fit that started from this one, whatever the pose was."""

@@ -21,6 +21,9 @@ class FirstLook:
         self._finder: PersonFinder | None = None
         self._waits: dict[str, tuple[float, float]] = {}  # per camera: its last look and the pause after it
 
+    def restart(self, camera: Camera) -> None:
+        self._waits.pop(camera.name, None)
+
     def find(self, image: Image, camera: Camera, time: float, first: bool) -> "list[Sighting] | None":
         """The people in `image`, or None if it is too soon to look again."""
         last, pause = (time, PAUSES[0] / 2) if first else self._waits.get(camera.name, (time - 1, PAUSES[0] / 2))

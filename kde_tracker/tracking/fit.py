@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,16 +22,22 @@ from kde_tracker.silhouette.parts import body_parts
 from kde_tracker.silhouette.texture import Texture, match_patches, remaining, remember_patches
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief, expected_system
 
-WIDE = Stage(spacing=0.03, samples=16, error=0.05, every=2)
-COARSE = Stage(spacing=0.018, samples=14, error=0.025, every=2)
-MEDIUM = Stage(spacing=0.01, samples=10, error=0.012, every=2)
-FINE = Stage(spacing=0.0055, samples=8, error=0.008, every=1)
+WIDE = Stage(spacing=0.03, samples=16, error=0.025, every=2)
+COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2)
+MEDIUM = Stage(spacing=0.01, samples=10, error=0.006, every=2)
+FINE = Stage(spacing=0.0055, samples=8, error=0.004, every=1)
 FOLLOWING = (COARSE, MEDIUM, FINE)
 CATCHING = (WIDE, COARSE, COARSE, MEDIUM, FINE)
 REPEATS = 2  # extra steps for stages whose step was long for their lines
 LONG_STEP = 2.0  # in samples
 STALE = 0.04  # metres that a joint may move before the outline is found again
-P=dict(err=0.035,grain=8.0,tol=1.0,renew=0.08)
+P=dict(err=0.03,grain=8.0,tol=1.0,renew=0.05)
+
+
+@cache
+def for_rig(stage: Stage, views: int) -> Stage:
+    """All views share the mesh's misfit, so together they count no more than one. Then fewer lines will do, too."""
+    return stage._replace(error=stage.error * views**0.5, every=stage.every + (views > 2 and stage.every > 1))
 
 
 class Sight(NamedTuple):
@@ -70,7 +77,7 @@ class Fit:
         repeats = REPEATS
         for index, stage in enumerate(stages):
             belief = shape if index >= len(stages) - shape_stages else None
-            while self._step(stage, expectation, belief) > LONG_STEP * stage.spacing and repeats:
+            while self._step(for_rig(stage, len(self.sights)), expectation, belief) > LONG_STEP * stage.spacing and repeats:
                 repeats -= 1
         return self
 
@@ -79,6 +86,11 @@ class Fit:
         self._pose_mesh()
         self._find_outlines()
         return self
+
+    def read_outline(self, stage: Stage) -> list[Array]:
+        """Each sight's pulls for the pose as it is."""
+        return [read_lines(outline, self._posed[lead][1], body_parts(), evidence, layers, self.slot, stage)
+                for (_, evidence, lead), outline, layers in zip(self.sights, self._outlines, self.layers, strict=True)]
 
     @property
     def vertices(self) -> Array:
@@ -96,7 +108,7 @@ class Fit:
 
     def _step(self, stage: Stage, expectation: Expectation, shape: ShapeBelief | None) -> float:
         """One Gauss-Newton step. Returns how far it moved the joint that it moved most."""
-        parts, basis, body = body_parts(), surface_model().basis, self.body
+        basis, body = surface_model().basis, self.body
         before, vertices = self._posed[0.0]
         if farthest_move(self._drawn, before) > STALE:
             self._find_outlines()
@@ -104,18 +116,18 @@ class Fit:
                                             body.height, basis, N_STATE + (len(shape.mean) if shape else 0))
         if shape:
             shape.add_to(hessian, gradient, body)
-        self.pulls = []
-        for sight, outline, layers in zip(self.sights, self._outlines, self.layers, strict=True):
-            frames, vertices = self._posed[sight.lead]
-            self.pulls.append(read_lines(outline, vertices, parts, sight.evidence, layers, self.slot, stage))
-            add_pulls(hessian, gradient, self.pulls[-1], frames, body.skin, basis)
+        self.pulls = self.read_outline(stage)
+        for sight, pulls in zip(self.sights, self.pulls, strict=True):
+            add_pulls(hessian, gradient, pulls, self._posed[sight.lead][0], body.skin, basis)
         for lead, matches in self._patch_matches(stage):
             frames, vertices = self._posed[lead]
             add_pulls(hessian, gradient, remaining(matches, vertices, P['tol'] * stage.error), frames, body.skin, basis)
         step, self.hessian = np.linalg.solve(hessian, gradient), hessian
         self.pose = stepped(self.pose, step)
         if shape:
-            self.body = Body.of_shape(body.shape + step[N_STATE:])
+            changed = body.shape.copy()
+            changed[:len(shape.mean)] += step[N_STATE:]
+            self.body = Body.of_shape(changed)
         self._pose_mesh()
         return farthest_move(before, self._posed[0.0][0])
 

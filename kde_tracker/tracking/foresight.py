@@ -11,21 +11,22 @@ from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.tracking.inertia import Inertia
 
-STEERING_TIME = 0.03  # seconds in which the prior's velocity takes over from inertia, on familiar motion
-PULL_TIME = 0.1  # seconds over which the prior's density counts once, since neighbouring frames repeat it
-UNFAMILIAR = 0.15  # the trust that is left on motion unlike any in the prior
+STEERING_TIME = 0.025  # seconds in which the prior's velocity takes over from inertia, on familiar motion
+PULL_TIME = 0.2  # seconds over which the prior's density counts once, since neighbouring frames repeat it
+UNFAMILIAR = 0.12  # the trust that is left on motion unlike any in the prior
 P = dict(root=1.0)
 
 
 class Foresight:
-    def __init__(self, prior: MotionPrior, settings: TrackerSettings) -> None:
-        self._history, self._settings = MotionHistory(prior), settings
+    def __init__(self, prior: MotionPrior | None, settings: TrackerSettings) -> None:
+        self._history = MotionHistory(prior) if prior is not None and settings.prior_weight else None
+        self._settings = settings
         self._forecast: Forecast | None = None
         self.familiarity = 0.0
 
     def predict(self, inertia: Inertia, time: float, seconds: float) -> Inertia:
         """The belief at `time`, which is `seconds` after that of `inertia`."""
-        if not self._settings.prior_weight:
+        if self._history is None:
             return inertia.predicted(seconds)
         self._forecast = self._history.forecast(time)
         self.familiarity = self._forecast.familiarity
@@ -47,6 +48,6 @@ class Foresight:
         return weight * gradient, weight * hessian
 
     def record(self, inertia: Inertia, time: float, confident: bool) -> None:
-        if self._settings.prior_weight:
+        if self._history is not None:
             self._history.append(time, inertia.pose, np.sqrt(inertia.pose_covariance.diagonal()[6:]),
                                  confident and self._settings.grow_prior)

@@ -25,9 +25,9 @@ GRID = np.radians([14, 14, 24, 22])  # the spacing of the four angles
 FARTHEST = np.radians([200, 90, 150, 140])
 VARIANTS = 7  # of the grid, so that no direction always falls between its points
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
-JUMP_COST = 0.01  # per metre that a joint moves
-WORTH_TRYING = 0.012  # the gain from which a limb is fitted in its new place
-ODDITY_COST = 0.002  # square metres of evidence per view that a unit of posture cost outweighs
+JUMP_COST = 0.02  # per metre that a joint moves
+WORTH_TRYING = 0.022  # the gain from which a limb is fitted in its new place
+ODDITY_COST = 0.0016  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
 

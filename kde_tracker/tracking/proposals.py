@@ -1,5 +1,7 @@
 """Poses from one camera's images, with no tracker: what the pose_voter node runs."""
 
+import itertools
+
 import cv2
 import numpy as np
 
@@ -9,7 +11,7 @@ from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.first_look import FirstLook
 from kde_tracker.tracking.rehearsal import rehearsal
-from kde_tracker.tracking.view import View, checked_image
+from kde_tracker.tracking.view import GUISES, View, checked_image
 from kde_tracker.voting.hypothesis import Hypothesis
 
 
@@ -19,12 +21,13 @@ class Proposer:
     def __init__(self, camera: Camera, background: Image | None, settings: TrackerSettings | None = None) -> None:
         first_look = FirstLook((settings or TrackerSettings()).descriptor_weights)
         self._view = View(camera, background, 0, Palettes(1, 1), first_look)
+        self._guises = itertools.cycle(GUISES)
 
     def propose(self, image: Image, time: float) -> list[Hypothesis]:
         """Rival poses of everybody in `image`. `time` is in seconds."""
         view = self._view
         view.see(checked_image(image, f"the image of '{view.camera.name}'"), time, searching=True)
-        hypotheses = view.propose()
+        hypotheses = view.propose(guise=next(self._guises))
         occupied = np.zeros(view.survey.shape, np.uint8)
         for hypothesis in hypotheses:
             points = hypothesis.pixels * occupied.shape[1] / view.camera.size[0]

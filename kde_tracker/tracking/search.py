@@ -3,18 +3,21 @@
 import math
 from collections.abc import Sequence
 
+from kde_tracker.silhouette.clutter import RECENT
 from kde_tracker.tracking.candidates import people_in_rig, people_in_view
 from kde_tracker.tracking.crowd import Crowd
 from kde_tracker.tracking.fit import Sight
-from kde_tracker.tracking.view import View
+from kde_tracker.tracking.view import GUISES, View
 from kde_tracker.voting.hypothesis import Hypothesis
 
-PAUSES = (0.01, 0.6)  # seconds after a search that found nobody, at first and at most
-PAUSE_GROWTH = 1.6
-EMPTY_PAUSE = 0.06  # seconds after a look that saw no foreground to vote on
+PAUSES = (0.002, 0.6)  # seconds after a search that found nobody, at first and at most
+SETTLING = 0.06
+IDLE_PAUSE = 3.0  # and at most if it is only for a track that fits poorly
+PAUSE_GROWTH = 1.7
+EMPTY_PAUSE = 0.015  # seconds after a look that saw no foreground to vote on
 FRESH = 0.4  # seconds for which a suggestion is used
 MOST_VIEWS = 6  # that vote in one search; a larger rig takes turns
-MOST_PLACES = 5  # that are auditioned in one search
+MOST_PLACES = 4  # that are auditioned in one search
 
 
 class Search:
@@ -26,6 +29,8 @@ class Search:
     def restart(self) -> None:
         self._suggestions: dict[View, tuple[float, Sequence[Hypothesis]]] = {}
         self._next, self._pause, self._turn = -math.inf, PAUSES[0], 0
+        self._waited = -math.inf
+        self._last, self._needs = -math.inf, (0, False, False)
 
     def suggest(self, view: View, hypotheses: Sequence[Hypothesis], time: float) -> None:
         self._suggestions[view] = time, hypotheses
@@ -39,14 +44,21 @@ class Search:
 
     def due(self, time: float, crowd: Crowd) -> bool:
         if not self.wanted(crowd):
-            self._next, self._pause = -math.inf, PAUSES[0]
+            self._next, self._pause, self._turn = -math.inf, PAUSES[0], 0
             return False
+        needs = len(crowd.people), self.has_news(), any(subject.track.hidden for subject in crowd.people.values())
+        if needs != self._needs and (needs[1] or needs[2] or not needs[0]):  # something has just happened
+            self._next, self._pause = min(self._next, self._last + PAUSES[1] / 4), PAUSES[0]
+        self._needs = needs
         return time >= self._next
 
     def run(self, time: float, sights: Sequence[Sight], crowd: Crowd) -> None:
+        self._last = time
+        shadows = GUISES[self._turn % len(GUISES)].shadows
+        sights = [sight._replace(evidence=sight.evidence._replace(shadows=shadows)) for sight in sights]
         found = self._hypotheses(time, sights, crowd)
         if len(found) < self._needed:
-            self._next, self._pause = time + EMPTY_PAUSE * self._voting, PAUSES[0]
+            self._next = time + self._voting * (PAUSES[1] / 2 if crowd.people and self._waited < time else EMPTY_PAUSE)
             return
         self._suggestions.clear()
         if len(self._views) == 1:
@@ -54,21 +66,30 @@ class Search:
             people = people_in_view(camera, found[self._views[0]], crowd.known_height, crowd.floor_weight > 0)
         else:
             people = people_in_rig({view.camera: hypotheses for view, hypotheses in found.items()})
-        started = [track for candidates in people[:MOST_PLACES] if (track := crowd.consider(candidates, time, sights))]
+        vouched = any(view.outlined for view in found)
+        likely = [view.sieve.colours for view in found if view.sieve.colours is not None]
+        started = [track for candidates in people[:MOST_PLACES] if (track := crowd.consider(candidates, time, sights, vouched, likely))]
         for track in started:
             for sight, layers, support in zip(track.fit.sights, track.fit.layers, track.verdict.support, strict=True):
                 self._views[sight.view].welcome(layers, support)
-        if crowd.subjects:  # what is left over can wait
-            self._pause = max(self._pause, PAUSES[1] / 4 * (not any(subject.weak for subject in crowd.subjects)))
-        self._next, self._pause = time + self._pause, min(PAUSE_GROWTH * self._pause, PAUSES[1])
+        urgent = not crowd.people or self.has_news() or any(subject.track.hidden for subject in crowd.subjects)
+        if started:  # give them a moment to prove themselves
+            self._pause = max(self._pause, SETTLING)
+        self._pause = min(self._pause, PAUSES[1] if urgent else IDLE_PAUSE)
+        self._next, self._pause = time + self._pause, PAUSE_GROWTH * self._pause
 
     def _hypotheses(self, time: float, sights: Sequence[Sight], crowd: Crowd) -> dict[View, Sequence[Hypothesis]]:
         found = {view: hypotheses for view, (stamp, hypotheses) in self._suggestions.items()
                  if hypotheses and abs(time - stamp) < FRESH}
+        guise = GUISES[self._turn % len(GUISES)]
+        patient = time - self._waited > RECENT * 4  # not twice in a row: slow cameras would wait for ever
         self._turn += 1
         for index in range(len(sights)):
-            view = self._views[sights[(index + self._turn * (len(sights) > MOST_VIEWS)) % len(sights)].view]
+            sight = sights[(index + self._turn * (len(sights) > MOST_VIEWS)) % len(sights)]
+            view = self._views[sight.view]
             if (self._voting or view.outlined) and len(found) < MOST_VIEWS:
-                hypotheses = view.propose(list(crowd.layers_in(view.index, sound=True).values()))
+                hypotheses = view.propose(list(crowd.layers_in(view.index, sound=True).values()), guise, patient)
                 found |= {view: hypotheses} if hypotheses else {}
+        if patient and any(self._views[sight.view].sieve.waiting for sight in sights):
+            self._waited = time
         return found

@@ -5,20 +5,22 @@ from dataclasses import dataclass, field
 
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.fit import Other, Sight
+from kde_tracker.tracking.liveness import Probation
 from kde_tracker.tracking.track import Track
 from kde_tracker.tracking.verdict import merit
 
 CONTEST_TIME = 1.0  # seconds
 DECISIVE = 0.03  # seconds times merit per view by which a rival must trail to be dropped early
 OVERTAKING = 0.002  # and by which it must lead to take over
-WEAK = 0.55  # the `Verdict.health` below which a fresh start is sought
+WEAK, MISSHAPEN = 0.6, 0.47  # the `Verdict.health` and the `Track.form` below which a fresh start is sought
 
 
 @dataclass
 class Subject:
-    id: int
+    id: int | None  # None while on probation
     track: Track
     rivals: dict[Track, float] = field(default_factory=dict)  # each with its lead so far
+    probation: Probation | None = None
 
     @property
     def tracks(self) -> list[Track]:
@@ -26,7 +28,7 @@ class Subject:
 
     @property
     def weak(self) -> bool:
-        return self.track.hidden or self.track.verdict.health < WEAK
+        return self.track.hidden or self.track.verdict.health < WEAK or self.track.form < MISSHAPEN
 
     def follow(self, sights: Sequence[Sight], others: Sequence[Other], crowded: bool, palettes: Palettes) -> None:
         for track in self.tracks:

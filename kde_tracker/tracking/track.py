@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,24 +13,26 @@ from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.surface import Body
 from kde_tracker.body.contacts import NO_FOOTING, Footing
 from kde_tracker.geometry.camera import CENTRE
+from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.inertia import Inertia
 from kde_tracker.tracking.limbs import LIMBS, WORTH_TRYING, search_limb
-from kde_tracker.tracking.verdict import Verdict, merit
+from kde_tracker.tracking.verdict import Verdict, likeness_to_body, merit
 
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
 SHAPE_INTERVAL = 0.09  # seconds between looks at the shape, once the first few are done
 SHAPE_SHARE = 0.3  # of one frame's evidence on shape that counts, since neighbouring frames err alike
-POSTURE_TIME = 0.1  # seconds over which the resting posture pulls with its full weight
+POSTURE_TIME = 0.075  # seconds over which the resting posture pulls with its full weight
 HEALTHY = 0.6  # the `Verdict.health` from which a frame is learned from
 CONFIDENT = 0.7  # and from which it may join the motion prior
 UNSURE = 0.05  # seconds since the last fit from which the search is wide
-LIMB_PAUSES = (0.06, 0.8)  # seconds before a doubted limb is searched for again, at first and at most
+LIMB_PAUSES = (0.05, 0.45)  # seconds before a doubted limb is searched for again, at first and at most
+FORM_TIME = 0.15  # seconds
 COLOUR_STRIDE = 7
-P=dict(accept=0.012,gate=0.35,tex=0,plant=1.0,head=0.3)
+P=dict(accept=0.025,gate=0.3,tex=2,plant=1.2,head=0.5)
 
 
 class Track:
@@ -40,6 +43,7 @@ class Track:
         self.step = self.gap = 0.0  # seconds since the last frame, and since the last sight before this one
         self.inertia = Inertia.at_first_sight(fit.pose, np.linalg.inv(fit.hessian)[:N_STATE, :N_STATE])
         self.verdict = Verdict(fit)
+        self.form = likeness_to_body(fit, self.verdict)  # smoothed over `FORM_TIME`
         self._shape_time, self._last_shape_look = 0.0, time
         self._limb_turns = np.full(len(LIMBS), time)  # when each limb may next be searched for
         self._limb_pauses = np.full(len(LIMBS), LIMB_PAUSES[0])
@@ -54,7 +58,7 @@ class Track:
     @property
     def confident(self) -> bool:
         """Whether the last pose is sure enough to join the prior."""
-        return not self.hidden and self.verdict.health > CONFIDENT and bool(self.verdict.seen_segments.all())
+        return not self.hidden and self.verdict.health > CONFIDENT and self.verdict.seen_segments.mean() >= 0.75
 
     def predict(self, time: float) -> None:
         self.step = time - self.time
@@ -62,6 +66,10 @@ class Track:
         self._joints = joint_centres(self.inertia.pose, self.body.proportions)
         self.foresight.record(self.inertia, self.time, self.confident)
         self.inertia, self.time = self.foresight.predict(self.inertia, time, self.step), time
+
+    def reversed(self) -> "Track":
+        """A track from this one's last fit into the past. It takes negated times, and needs no prior."""
+        return Track(replace(self.fit).redraw(), -self.time, None, self.floor_weight, Foresight(None, TrackerSettings()))
 
     def vertices(self) -> Array:
         return self.body.vertices(self.inertia.pose)
@@ -85,6 +93,8 @@ class Track:
         covariance = np.linalg.inv(self.fit.hessian[:N_STATE, :N_STATE])
         self.inertia = self.inertia.corrected(self.fit.pose, covariance, precision if moved is None else moved)
         self.last_seen = self.time
+        share = min(self.step / min(FORM_TIME, self.time - self.born), 1.0)
+        self.form += share * (likeness_to_body(self.fit, self.verdict) - self.form)
         if shape and self.verdict.health > HEALTHY:
             self._learn_shape(shape)
 
@@ -129,11 +139,11 @@ class Track:
         self._limb_pauses[index] = min(2 * self._limb_pauses[index], LIMB_PAUSES[1])
         pose, gain = search_limb(self.fit, LIMBS[index], self._searches)
         self._searches += 1
-        if gain < WORTH_TRYING:
+        if gain < WORTH_TRYING / len(self.fit.sights) ** 0.5:
             return None
         inertia = self.inertia.released(LIMBS[index].angles, pose.angles)
         fit, precision = self._fit(inertia, self.fit.sights, self.fit.others, shape)
-        if merit(fit, pose.position) < merit(self.fit, pose.position) + P['accept']:
+        if merit(fit, pose.position) < merit(self.fit, pose.position) + P['accept'] / len(fit.sights) ** 0.5:
             return None
         self.inertia, self.fit, self.verdict = inertia, fit, Verdict(fit)
         self._limb_pauses[index] = LIMB_PAUSES[0]

@@ -21,6 +21,7 @@ from kde_tracker.tracking.person import Person
 from kde_tracker.tracking.rehearsal import rehearsal
 from kde_tracker.tracking.report import report
 from kde_tracker.tracking.search import Search
+from kde_tracker.tracking.track import Track
 from kde_tracker.tracking.view import View, checked_image
 from kde_tracker.voting.hypothesis import Hypothesis
 
@@ -45,12 +46,13 @@ class Tracker:
         self._upright_to_world = upright.T.copy()
         has_floor = cameras[0].placed and np.array_equal(upright, np.eye(3))
         self.prior = MotionPrior.default() if prior is None else prior.copy()  # it grows while tracking
-        self._crowd = Crowd(len(cameras), settings, self.prior, body, has_floor)
+        self.crowd = Crowd(len(cameras), settings, self.prior, body, has_floor)
         first_look = FirstLook(settings.descriptor_weights)
         self._views = {camera.name: View(in_world(camera, upright), (backgrounds or {}).get(camera.name), index,
-                                         self._crowd.palettes, first_look) for index, camera in enumerate(cameras)}
+                                         self.crowd.palettes, first_look) for index, camera in enumerate(cameras)}
         self._search = Search(list(self._views.values()), voting)
         self._time = -math.inf
+        self.sights: list[Sight] = []  # of the last frame
         self._people: dict[int, Person] = {}
 
     def track(self, images: Mapping[str, Image], time: float, *, stamps: Mapping[str, float] | None = None,
@@ -62,15 +64,13 @@ class Tracker:
         a segmenter, nonzero on people.
         """
         views = self._look(images, time, stamps or {}, masks or {})
-        sights = [Sight(view.index, view.evidence, view.time - time) for view in views if view.evidence]
-        self._crowd.follow(time, sights, crowded=self._search.has_news())
-        if self._search.due(time, self._crowd):
-            self._search.run(time, sights, self._crowd)
+        sights = self.sights = [Sight(view.index, view.evidence, view.time - time) for view in views if view.evidence]
+        self.crowd.follow(time, sights, crowded=self._search.has_news())
+        if self._search.due(time, self.crowd):
+            self._search.run(time, sights, self.crowd)
         for view in views:
-            view.keep_up(self._crowd.layers_in(view.index))
-        cameras = [view.camera for view in self._views.values()]
-        self._people = {subject.id: report(subject.id, subject.track, cameras, self._upright_to_world,
-                                           self._people.get(subject.id)) for subject in self._crowd.subjects}
+            view.keep_up(self.crowd.layers_in(view.index))
+        self._people = {person: self.describe(person, subject.track) for person, subject in self.crowd.people.items()}
         return list(self._people.values())
 
     __call__ = track
@@ -78,7 +78,7 @@ class Tracker:
     @property
     def searching(self) -> bool:
         """Whether hypotheses are wanted: nobody is tracked, a track is weak, or foreground is unexplained."""
-        return self._search.wanted(self._crowd)
+        return self._search.wanted(self.crowd)
 
     def suggest(self, camera_name: str, hypotheses: Sequence[Hypothesis], time: float) -> None:
         """Offer a voter's hypotheses for the image that this camera took at `time`."""
@@ -88,7 +88,7 @@ class Tracker:
         """Everybody's silhouette in this camera's last image: (height, width), uint8, 255 inside the level set."""
         view = self._view(camera_name)
         mask = np.zeros(view.camera.size[::-1], np.uint8)
-        people: dict[int, Layers] = self._crowd.layers_in(view.index, redraw=True)
+        people: dict[int, Layers] = self.crowd.layers_in(view.index, redraw=True)
         for slot, layers in people.items():
             if view.evidence:
                 draw_contour(mask, view.evidence, layers, slot)
@@ -96,15 +96,25 @@ class Tracker:
 
     def body(self, person_id: int) -> Body:
         """The shape of somebody who is tracked or has lately left."""
-        return self._crowd.body_of(person_id)
+        return self.crowd.body_of(person_id)
 
     def reset(self, relearn_background: bool = True) -> None:
         """Drop every track, and accept any time next. The room is learned anew, or else kept as it was given."""
-        self._crowd.dismiss_all()
+        self.rewind()
         for view in self._views.values():
             view.forget(relearn_background)
+
+    def rewind(self) -> None:
+        """Drop every track and accept any time next, but keep what is known of the room and the people."""
+        self.crowd.dismiss_all()
         self._search.restart()
+        for view in self._views.values():
+            view.restart()
         self._time, self._people = -math.inf, {}
+
+    def describe(self, person_id: int, track: Track) -> Person:
+        return report(person_id, track, [view.camera for view in self._views.values()], self._upright_to_world,
+                      self._people.get(person_id))
 
     def warm_up(self) -> None:
         """Compile and load now what the first frames would wait for."""
@@ -132,7 +142,7 @@ class Tracker:
             view.check(image, masks.get(view.camera.name))
         self._time = time
         for view, image in checked.items():
-            view.see(image, stamps.get(view.camera.name, time), masks.get(view.camera.name), not self._crowd.subjects)
+            view.see(image, stamps.get(view.camera.name, time), masks.get(view.camera.name), not self.crowd.subjects)
         return list(checked)
 
 

@@ -3,6 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,7 +13,8 @@ from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.silhouette.background import Background
-from kde_tracker.silhouette.colours import Evidence
+from kde_tracker.silhouette.clutter import Sieve
+from kde_tracker.silhouette.colours import FEW_SHADOWS, SHADOWS, Evidence
 from kde_tracker.silhouette.foreground import grid_shape, mark_people, sample_foreground, uncovered
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.palette import Palettes
@@ -31,6 +34,18 @@ BLIND_TIME = 2.0  # seconds
 KEY = (255, 0, 255)  # the colour that stands for the room where a mask is given
 
 
+class Guise(NamedTuple):
+    """What one search takes people to look like."""
+
+    shadows: float
+    rolls: tuple[float, ...]  # radians by which they lean in the image
+
+
+# Searches that fail take these in turn: also somebody upside down, in grey before a grey room, or lying.
+GUISES = (Guise(SHADOWS, (0.0,)), Guise(SHADOWS, (0.0, math.pi)), Guise(FEW_SHADOWS, (0.0,)),
+          Guise(SHADOWS, (0.0, math.pi / 2, -math.pi / 2)))
+
+
 class View:
     def __init__(self, camera: Camera, background: Image | None, index: int, palettes: Palettes,
                  first_look: FirstLook) -> None:
@@ -46,7 +61,13 @@ class View:
         """Go back to the given background, or with `relearn` take the room from the next image."""
         self._given = None if relearn else self._given
         self.background = None if self._given is None else Background(self._given)
+        self.restart()
+
+    def restart(self) -> None:
+        """Keep the room, but forget the time and the latest image."""
+        self._first_look.restart(self.camera)
         self.survey = Survey(self.camera.size, self.index * 0.382 % 1)
+        self.sieve = Sieve()
         self.evidence: Evidence | None = None
         self.time = -math.inf
         self._sighted: list[Hypothesis] = []
@@ -82,25 +103,30 @@ class View:
             background.follow_light(image)
         self._shown = background
         self.evidence = None if background.blind else Evidence(
-            self.camera.packed, image, background.room, background.light, background.noise, background.surroundings,
-            self._palettes.counts[self.index], self._palettes.scales[self.index])
+            self.camera.packed, image, background.room, background.light, background.noise, SHADOWS,
+            background.surroundings, self._palettes.counts[self.index], self._palettes.scales[self.index])
         if background.blind:
             self._wait_for_the_room(image, time)
         else:
             self._clear_at = time
 
-    def propose(self, people: Sequence[Layers] = ()) -> list[Hypothesis]:
+    def propose(self, people: Sequence[Layers] = (), guise: Guise = GUISES[0], patient: bool = False) -> list[Hypothesis]:
         """Vote on the latest image's foreground, less what these `people` explain."""
         from kde_tracker.voting.body import BodyVoter
 
         if self.evidence is None:
             return []
         shape = grid_shape(self.camera.size, VOTING_POINTS)
-        foreground, _ = sample_foreground(self.evidence, *shape)
+        foreground = self.sieve.sift(*sample_foreground(self.evidence._replace(shadows=guise.shadows), *shape),
+                                     self.time, patient)
         foreground[self.occupied(shape, people, clearance=1.5)] = 0
         if np.count_nonzero(foreground > 127) < FEWEST_VOTERS:
             return self._sighted
-        return self._sighted + BodyVoter.default().propose(foreground, self.camera)
+        rolls = (0.0,) if self.sieve.colours is not None else guise.rolls
+        rolled = [replace(self.camera, rotation=cv2.Rodrigues(np.array([0, 0, roll]))[0] @ self.camera.rotation)
+                  for roll in rolls]
+        return self._sighted + [hypothesis for camera in rolled
+                                for hypothesis in BodyVoter.default().propose(foreground, camera)]
 
     def occupied(self, shape: tuple[int, int], people: Sequence[Layers], clearance: float = 4.0) -> Array:
         """The points of a grid over the image that are within `clearance` layer cells of a body."""
@@ -140,7 +166,7 @@ class View:
         width, height = size
         if (width, height) != self.camera.size:
             self.camera = self._calibrated.resized((width, height))
-            self.survey = Survey(self.camera.size, self.index * 0.382 % 1)
+            self.restart()
             logger.info("camera '%s' was calibrated at %dx%d; scaling that to its %dx%d images", self.camera.name,
                         *self._calibrated.size, width, height)
         if self.background is not None and self.background.size != (width, height):

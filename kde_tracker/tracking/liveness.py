@@ -1,0 +1,65 @@
+"""Telling a person from things that differ from the background as a person would: moved furniture, and its gap."""
+
+import math
+
+import numpy as np
+
+from kde_tracker.arrays import Array
+from kde_tracker.body.pulls import DIRECTION, VERTEX
+from kde_tracker.geometry.camera import project_points
+from kde_tracker.silhouette.colours import PLAIN_ROOM, UNEXPLAINED, read_pixels
+from kde_tracker.silhouette.layers import sample_cells
+from kde_tracker.tracking.fit import Fit
+
+ACROSS = 0.025  # metres to each side of the outline at which contrast is measured
+STIRRING, FEWEST_PIXELS = 0.05, 8  # the share of those under a fit that must show the room again, and their number
+SAME_PLACE = 0.5  # metres
+PATIENCE, LONGEST_WAIT = 3, 2.0  # failures at one place that bring no wait; seconds
+
+
+def is_gap(fit: Fit) -> bool:
+    """Whether the outline is sharper in the backgrounds than in the images: something was there, and has gone."""
+    in_images, in_rooms = [], []
+    for (_, evidence, _), pulls in zip(fit.sights, fit.pulls, strict=True):
+        points, out = fit.vertices[pulls[:, VERTEX].astype(int)], ACROSS * pulls[:, DIRECTION:DIRECTION + 3]
+        ends = project_points(evidence.camera, np.concatenate([points - out, points + out]))[:, 1::-1]
+        rows, columns = ends.round().clip(0, np.subtract(evidence.room.shape, 1)).astype(int).T
+        in_images.append(_contrasts(evidence.image[rows, columns]))
+        in_rooms.append(_contrasts(evidence.room[rows, columns].view(np.uint8).reshape(-1, 4)[:, :3]))
+    return bool(np.median(np.concatenate(in_images)) < np.median(np.concatenate(in_rooms)))
+
+
+def _contrasts(colours: Array) -> Array:
+    inside, outside = np.split(colours.astype(int), 2)
+    return np.abs(inside - outside).sum(1)
+
+
+class Probation:
+    """The pixels under a doubtful first fit. A person soon uncovers some of them; a chair does not."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._covered: dict[int, Array] = {}
+        for (view, evidence, _), layers in zip(fit.sights, fit.layers, strict=True):
+            places = sample_cells(layers, fit.slot, 2, 0)[0]
+            self._covered[view] = np.ascontiguousarray(places[:, read_pixels(evidence, places).as_room < UNEXPLAINED])
+
+    def stirs(self, fit: Fit) -> bool:
+        uncovered = [read_pixels(evidence, self._covered[view]).as_room > PLAIN_ROOM
+                     for view, evidence, _ in fit.sights if view in self._covered]
+        stirring = sum(np.count_nonzero(pixels) > max(STIRRING * len(pixels), FEWEST_PIXELS) for pixels in uncovered)
+        return stirring >= min(2, len(self._covered))
+
+
+class TurnedAway:
+    """Places where auditions keep failing are tried ever more rarely."""
+
+    def __init__(self) -> None:
+        self._failures: list[tuple[Array, float]] = []  # place and time
+
+    def note(self, place: Array, time: float) -> None:
+        self._failures = [failure for failure in self._failures if time - failure[1] < 5 * LONGEST_WAIT]
+        self._failures.append((place, time))
+
+    def shuns(self, place: Array, time: float) -> bool:
+        times = [when for where, when in self._failures if math.dist(where, place) < SAME_PLACE]
+        return len(times) > PATIENCE and time - times[-1] < min(0.1 * 2 ** (len(times) - PATIENCE), LONGEST_WAIT)

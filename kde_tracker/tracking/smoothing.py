@@ -1,0 +1,119 @@
+"""Tracking a recording with hindsight, in memory that does not grow with its length.
+
+A first pass over the opening seconds learns the people's shapes, and the room behind them. The second pass tracks
+from the start. It follows each newcomer backwards through the frames before they were found, gives the frames of a
+contest to the rival that won it, and smooths with the frames on both sides.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from kde_tracker.arrays import Array, Image
+from kde_tracker.tracking.fit import Sight
+from kde_tracker.tracking.person import Person
+from kde_tracker.tracking.smoother import smoothed
+from kde_tracker.tracking.subject import Subject
+from kde_tracker.tracking.track import Track
+from kde_tracker.tracking.tracker import Tracker
+
+OPENING = 6.0  # seconds of the first pass, at most
+REACH_BACK = 1.0  # seconds of images kept for following backwards
+IMAGE_BYTES = 400 << 20  # or as many as fit in this
+BLOCK, LOOK_AHEAD, LOOK_BACK = 4.0, 1.5, 1.0  # seconds that are smoothed at once, and used after and before them
+
+
+class Views(Protocol):
+    @property
+    def index(self) -> int: ...
+    @property
+    def time(self) -> float: ...
+    @property
+    def images(self) -> Mapping[str, Image]: ...
+    @property
+    def stamps(self) -> Mapping[str, float]: ...
+    @property
+    def masks(self) -> Mapping[str, Array] | None: ...
+
+
+class _Frame(NamedTuple):
+    number: int
+    time: float
+    people: dict[int, Person]
+    rivals: dict[Track, Person]  # what each track of a contest would have said
+
+
+def track_smoothly(make_tracker: Callable[[], Tracker], replay: Callable[[], Iterable[Views]]
+                   ) -> Iterator[tuple[int, list[Person]]]:
+    """Each frame's number and people. `replay` starts the recording again."""
+    tracker = make_tracker()
+    _learn_opening(tracker, replay())
+    frames: list[_Frame] = []
+    done = 0  # frames at the head of the list that have been given out
+    past: deque[tuple[_Frame, list[Sight]]] = deque()
+    for views in replay():
+        people = tracker.track(views.images, views.time, stamps=views.stamps, masks=views.masks)
+        frame = _Frame(views.index, views.time, {person.id: person for person in people}, {})
+        for person, subject in tracker.crowd.people.items():
+            _revise(tracker, person, subject, frame, frames[done:])
+            if not subject.track.hidden:
+                _follow_backwards(tracker, person, subject.track, past)
+        frames.append(frame)
+        past.append((frame, [sight._replace(evidence=sight.evidence._replace(light=sight.evidence.light.copy()))
+                             for sight in tracker.sights]))
+        size = sum(image.nbytes for image in views.images.values())
+        while len(past) > 1 and (views.time - past[0][0].time > REACH_BACK or len(past) * size > IMAGE_BYTES):
+            past.popleft()
+        if views.time - frames[done].time > BLOCK + LOOK_AHEAD:
+            ready = sum(frame.time < views.time - LOOK_AHEAD for frame in frames)
+            yield from _smooth(frames)[done:ready]
+            stale = sum(frame.time < views.time - LOOK_AHEAD - LOOK_BACK for frame in frames[:ready])
+            frames, done = frames[stale:], ready - stale
+    yield from _smooth(frames)[done:]
+
+
+def _learn_opening(tracker: Tracker, recording: Iterable[Views]) -> None:
+    start = None
+    for views in recording:
+        people = tracker.track(views.images, views.time, stamps=views.stamps, masks=views.masks)
+        start = views.time if start is None else start
+        if views.time - start > OPENING or (people and all(person.settled for person in people)):
+            break
+    tracker.rewind()
+
+
+def _revise(tracker: Tracker, person: int, subject: Subject, frame: _Frame, earlier: list[_Frame]) -> None:
+    """Note what the rivals say of this frame, and let the leader speak for the frames in which it was a rival."""
+    if subject.rivals:
+        frame.rivals.update({track: tracker.describe(person, track) for track in subject.tracks})
+    for before in reversed(earlier):
+        if subject.track not in before.rivals or before.people.get(person) is before.rivals[subject.track]:
+            break
+        before.people[person] = before.rivals[subject.track]
+
+
+def _follow_backwards(tracker: Tracker, person: int, found: Track, past: deque[tuple[_Frame, list[Sight]]]) -> None:
+    """Fill the frames in which this person was not yet found, or only predicted."""
+    track = None
+    for frame, sights in reversed(past):
+        if person in frame.people and frame.people[person].seen.any():
+            return
+        track = track or found.reversed()
+        track.predict(-frame.time)
+        track.follow([sight._replace(lead=-sight.lead) for sight in sights], found.fit.others, crowded=False)
+        if track.hidden or not track.verdict.promising:
+            return
+        frame.people[person] = replace(tracker.describe(person, track), time=frame.time)
+
+
+def _smooth(frames: list[_Frame]) -> list[tuple[int, list[Person]]]:
+    result: list[tuple[int, list[Person]]] = [(frame.number, []) for frame in frames]
+    for person in dict.fromkeys(person for frame in frames for person in frame.people):
+        present = np.flatnonzero([person in frame.people for frame in frames])
+        for stretch in np.split(present, np.flatnonzero(np.diff(present) > 1) + 1):
+            for row, found in zip(stretch, smoothed([frames[row].people[person] for row in stretch]), strict=True):
+                result[row][1].append(found)
+    return result
