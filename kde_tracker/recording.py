@@ -28,6 +28,7 @@ from kde_tracker.render.overlay import Mosaic
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.background import estimate_background
 from kde_tracker.tracking.person import Person
+from kde_tracker.tracking.smoothing import track_smoothly
 from kde_tracker.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
@@ -70,11 +71,6 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
     _check_files(Path(out), overlay, [save_prior, save_body], [*footage.files, *filter(None, given)], rig or {})
     known_prior = None if prior is None else MotionPrior.load(prior)
     known_body = None if body is None else Body.load(body)
-    trackers: list[Tracker] = []
-
-    def make_tracker() -> Tracker:
-        trackers.append(Tracker(cameras, empty_room, prior=known_prior, body=known_body, settings=settings))
-        return trackers[-1]
 
     def replay() -> Generator[FrameSet, None, None]:
         with closing(iter(footage)) as frame_sets:
@@ -82,15 +78,16 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
 
     with event.install_listener("numba:compile", _CompilingNotice()):
         empty_room = _given_backgrounds(backgrounds, footage) if backgrounds else _estimated_backgrounds(footage)
-        tracked = (_smoothed(make_tracker, replay, with_images=overlay is not None) if smooth else
-                   _causal(make_tracker(), replay, footage.live))
+        tracker = Tracker(cameras, empty_room, prior=known_prior, body=known_body, settings=settings)
+        tracked = (_smoothed(tracker, replay, footage, with_images=overlay is not None) if smooth else
+                   _causal(tracker, replay, footage.live))
         summary = _write(tracked, footage, out, overlay)
     if save_prior is not None:
-        trackers[0].prior.save(save_prior)
+        tracker.prior.save(save_prior)
     if save_body is not None:
         if not summary.rows:
             raise InputError(f"nobody was tracked, so there is no body to save to {save_body}")
-        trackers[0].body(summary.rows.most_common(1)[0][0]).save(save_body)
+        tracker.body(summary.rows.most_common(1)[0][0]).save(save_body)
     return summary
 
 
@@ -102,9 +99,7 @@ def _causal(tracker: Tracker, replay: Replay, live: bool) -> Tracked:
             yield views.index, tracker.track(views.images, views.time, stamps=views.stamps, masks=views.masks), views
 
 
-def _smoothed(make_tracker: Callable[[], Tracker], replay: Replay, with_images: bool) -> Tracked:
-    from kde_tracker.tracking.smoothing import track_smoothly
-
+def _smoothed(tracker: Tracker, replay: Replay, footage: Footage, with_images: bool) -> Tracked:
     failures: list[InputError] = []
 
     def readable_part() -> Generator[FrameSet, None, None]:
@@ -113,12 +108,13 @@ def _smoothed(make_tracker: Callable[[], Tracker], replay: Replay, with_images: 
         except InputError as failure:  # raised only once the frames before it have been smoothed and written
             failures.append(failure)
 
-    with ExitStack() as passes:
-        def open_pass() -> Iterator[FrameSet]:
-            return passes.enter_context(closing(readable_part()))
+    # The pictures trail the tracking by seconds, so they are decoded again, and only if they are read.
+    with ExitStack() as current_pass, closing(iter(footage)) as pictures:
+        def next_pass() -> Iterator[FrameSet]:
+            current_pass.close()
+            return current_pass.enter_context(closing(readable_part()))
 
-        pictures = open_pass()  # nothing is decoded for it unless it is read
-        for index, people in track_smoothly(make_tracker, open_pass):
+        for index, people in track_smoothly(lambda: tracker, next_pass):
             yield index, people, next(views for views in pictures if views.index == index) if with_images else None
     if failures:
         raise failures[0]
