@@ -1,6 +1,7 @@
 """Near neighbours in sublinear time: principal components, then an inverted-file index of faiss."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def split_into_cells(keys: Array) -> tuple[Array, Array]:
     means = faiss.Kmeans(keys.shape[1], int(min(2 * len(keys) ** 0.5, len(keys) // 16 + 1)), niter=10, seed=1,
                          min_points_per_centroid=1, max_points_per_centroid=64)
     means.train(keys)
-    return means.centroids, means.index.search(keys, 1)[1][:, 0]
+    return np.asarray(means.centroids), means.index.search(keys, 1)[1][:, 0]
 
 
 class NeighbourIndex:
@@ -42,7 +43,7 @@ class NeighbourIndex:
         self._mean, self._axes, _ = principal_axes(points, points.shape[1] if len(points) <= _EXHAUSTIVE_UP_TO
                                                    else KEY_LENGTH)
         keys = self._keys(points)
-        self._index = faiss.IndexFlatL2(keys.shape[1])
+        self._index: Any = faiss.IndexFlatL2(keys.shape[1])
         if len(points) > _EXHAUSTIVE_UP_TO:
             self._centres = self._index
             self._centres.add(split_into_cells(keys)[0])

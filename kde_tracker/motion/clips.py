@@ -57,8 +57,8 @@ def sample_motion(times: Array, positions: Array, rotations: Array, angles: Arra
 
     at = at.clip(times[0], times[-1])
     turned = Slerp(times, Rotation.from_matrix(rotations))(at).as_matrix()
-    return Motion(*(np.ascontiguousarray(part) for part in (
-        CubicSpline(times, positions)(at), turned, CubicSpline(times, angles)(at))), fps)
+    positions, angles = (np.ascontiguousarray(CubicSpline(times, part)(at)) for part in (positions, angles))
+    return Motion(positions, np.ascontiguousarray(turned), angles, fps)
 
 
 def resample(motion: Motion, fps: float, speed: float = 1.0) -> Motion:

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MAX_SNIPPETS = 1_000_000
-SPEEDS = (0.88, 1.0, 1.13)  # at which a small training set is replayed
+SPEEDS = (0.94, 1.0, 1.1)  # at which a small training set is replayed
 FEW_SECONDS = 180.0  # of training motion: less counts as small
 NEIGHBOURS = 8
 # Tracked motion joins in blocks of rows, each with a few snippets and a neighbour on both sides of them.
@@ -88,7 +88,7 @@ class MotionPrior:
         self.trained = len(stored["anchors"])  # snippets, not counting those that have joined since
 
         def with_room(name: str, dtype: type) -> Array:
-            array = np.zeros((self.trained + BLOCKS * BLOCK_SNIPPETS, *stored[name].shape[1:]), dtype)
+            array: Array = np.zeros((self.trained + BLOCKS * BLOCK_SNIPPETS, *stored[name].shape[1:]), dtype)
             array[:self.trained] = stored[name]
             return array
 

@@ -23,8 +23,8 @@ def plot_prior(path: str | Path, prior: MotionPrior, motions: Sequence[Motion] =
     figure = Figure(figsize=(6.5 * (1 + zoomed), 6), layout="constrained")
     for panel, title in enumerate(["Snippets by multidimensional scaling", "Near the motion"][:1 + zoomed]):
         axes = figure.add_subplot(1, 1 + zoomed, panel + 1, title=title, xlabel="first axis", ylabel="second axis")
-        axes.scatter(*points.T, s=4, c="black", alpha=min(1, 0.15 + 1000 / len(points)), linewidths=0, rasterized=True,
-                     label=f"prior ({len(prior):,} snippets)")
+        axes.scatter(points[:, 0], points[:, 1], s=4, c="black", alpha=min(1, 0.15 + 1000 / len(points)), linewidths=0,
+                     rasterized=True, label=f"prior ({len(prior):,} snippets)")
         for number, track in enumerate(tracks):
             axes.plot(*track.T, ".-", color="#1f77b4", markersize=4, linewidth=0.6, label=None if number else "motion")
         axes.set_aspect("equal")

@@ -56,7 +56,7 @@ class _Sheet:
         centre = next((joint for joint in own if np.abs(self.joint_offsets[:, joint]).max() <= _STILL), None)
         name = skeleton.BONE_NAMES[bone] + "_bone" * bool(own) if centre is None else skeleton.JOINT_NAMES[centre]
         body = [self._channels(self.bone_offsets[:, bone] if bone else self.positions, self._degrees(bone), not bone)]
-        for child in np.flatnonzero(bone == skeleton.PARENTS):
+        for child in np.flatnonzero(bone == skeleton.PARENTS).tolist():
             body += self.lines(child)
         for joint in own:
             if joint != centre:

@@ -38,7 +38,7 @@ def _slip(sole: Array) -> Array:
 
 
 def _pelvis_path(script: Script, sole: Array) -> Array:
-    planted, supported = script.planted, script.planted.any(axis=1)
+    planted, supported = script.planted, script.planted[:, 0] | script.planted[:, 1]
     weight = gaussian_filter1d(planted * 1.0, 2, axis=0) * planted
     weight = weight / np.maximum(weight.sum(axis=1, keepdims=True), 1e-9)
     steps = _bridge(-(weight[..., None] * _slip(sole)).sum(axis=1), supported)

@@ -21,7 +21,7 @@ class Performer:
         self.tempo = rng.uniform(0.8, 1.25)
         self.times, self.keys, self.planted = [0.0], [self.rest], [BOTH]
 
-    def move(self, seconds: float, feet: tuple[bool, bool] = BOTH, **degrees: float) -> None:
+    def move(self, seconds: float, feet: tuple[bool, bool] = BOTH, /, **degrees: float) -> None:
         """Take this long, on these feet, to reach the resting posture changed by the named channels."""
         self.times.append(self.times[-1] + seconds * (1 if feet == FLYING else self.tempo * self.rng.normal(1, 0.04)))
         self.keys.append(posture(self.rest, **degrees))
