@@ -17,25 +17,18 @@ from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, join_patches
 from kde_tracker.voting.places import Place
 from kde_tracker.voting.projection import learn_projection
-from kde_tracker.voting.sites import (
-    MOST_PAIRS,
-    as_complex,
-    as_points,
-    matching_differences,
-    relative_targets,
-    site_database,
-    spread,
-)
+from kde_tracker.voting.sites import MOST_PAIRS, matching_differences, relative_targets, site_database
 from training.silhouettes import PIXELS_PER_METRE, Silhouette, clothed, clutter, damaged, silhouettes
 
 PLACE_MAPPING = PoseMapping("image", floor=0.08, growth=0.12)
 FIGURE_MAPPING = PoseMapping("image", floor=0.03, growth=0.15)
 CODE_LENGTH = 32
+KEPT_PLACES, KEPT_FIGURES = 0.2, 0.3  # shares of the patches that boosting keeps
 STORED_SPREAD = 24  # figures are stored as whole numbers at this size, so in steps of about 2 cm
 PLACE_ERROR = 0.05  # of the place that the second round is given, in spreads
 
 
-def place_database(samples: Iterable[Silhouette], share: float, rng: np.random.Generator) -> PatchDatabase:
+def place_database(samples: Iterable[Silhouette], rng: np.random.Generator) -> PatchDatabase:
     """Corner patches that vote for a place, and patches of clutter, which draw such queries away and cast no vote."""
     clean, noisy, found, poses = [], [], [], []
     for sample, previous in _with_previous(samples):
@@ -50,7 +43,7 @@ def place_database(samples: Iterable[Silhouette], share: float, rng: np.random.G
     differences = matching_differences(descriptors, relative_targets(places[examples], patches, PLACE_MAPPING),
                                        examples, rng, np.concatenate(noisy))
     projection = learn_projection(descriptors, CODE_LENGTH, differences)
-    people = boost(PatchDatabase.build(descriptors, patches, examples, places, PLACE_MAPPING, projection), share)
+    people = boost(PatchDatabase.build(descriptors, patches, examples, places, PLACE_MAPPING, projection), KEPT_PLACES)
     empty = (Pyramid(clutter(rng)) for _ in range(len(people.codes) // 60))
     decoys = np.concatenate([body.describe(pyramid, _corners(pyramid, rng), 0.0) for pyramid in empty])
     return calibrated(people, np.arange(len(places)), 0.5).with_decoys(decoys)
@@ -66,7 +59,7 @@ def _corners(pyramid: Pyramid, rng: np.random.Generator) -> Patches:
     return Patches(np.rint(patches.centres), np.rint(patches.sizes))  # whole numbers pack well
 
 
-def figure_database(samples: Iterable[Silhouette], share: float, rng: np.random.Generator) -> PatchDatabase:
+def figure_database(samples: Iterable[Silhouette], rng: np.random.Generator) -> PatchDatabase:
     """Patches at the sites that vote for the joints."""
     clean: list[Array] = []
     noisy: list[Array] = []
@@ -87,8 +80,7 @@ def figure_database(samples: Iterable[Silhouette], share: float, rng: np.random.
         targets = relative_targets(poses, Patches(centres[site], sizes[site]), FIGURE_MAPPING)
         differences = matching_differences(described, targets, sources, rng, queries[site])
         projections.append(learn_projection(described, CODE_LENGTH, differences))
-    database = site_database(descriptors, centres, sizes, poses, FIGURE_MAPPING, projections)
-    database = boost(database, share) if share < 1 else database
+    database = boost(site_database(descriptors, centres, sizes, poses, FIGURE_MAPPING, projections), KEPT_FIGURES)
     return calibrated(database, np.arange(len(database.poses)), 1.0)
 
 
@@ -109,11 +101,11 @@ def save(path: Path, places: PatchDatabase, figures: PatchDatabase) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=MODELS / "voter.npz")
-    parser.add_argument("--silhouettes", type=int, default=24_000, help="How many to draw for the joints' votes.")
+    parser.add_argument("--silhouettes", type=int, default=72_000, help="How many to draw for the joints' votes.")
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
-    save(arguments.out, place_database(silhouettes(arguments.silhouettes // 4, rng), 0.3, rng),
-         figure_database(silhouettes(arguments.silhouettes, rng), 1.0, rng))
+    figures = figure_database(silhouettes(arguments.silhouettes, rng), rng)
+    save(arguments.out, place_database(silhouettes(arguments.silhouettes // 8, rng), rng), figures)
 
 
 if __name__ == "__main__":

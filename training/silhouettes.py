@@ -121,12 +121,17 @@ def clutter(rng: np.random.Generator) -> Array:
 
 
 def damaged(labels: Array, other: Array, rng: np.random.Generator) -> Array:
-    """A foreground map with holes, shadow, speckle, boxes, a cut edge, or a passer-by whose labels are `other`."""
+    """A foreground map with holes, shadow, reflection, speckle, boxes, a cut edge, or a passer-by labelled `other`."""
     strength = np.zeros(256, np.float32)
     strength[1:len(REGIONS) + 1] = np.where(rng.random(len(REGIONS)) < rng.choice([0, 0.05, 0.15]),
                                             rng.uniform(0, 0.7, len(REGIONS)), 1)
     strength[SHADOW] = rng.uniform(0, 1) * (rng.random() < 0.6)
     level = strength[labels]
+    if rng.random() < 0.1:  # a polished floor
+        feet = np.flatnonzero(((labels > 0) & (labels != SHADOW)).any(axis=1)).max(initial=1)
+        mirrored = level[feet::-1][:SIDE - feet]
+        fading = rng.uniform(0.3, 1) * np.exp(-np.arange(len(mirrored)) / rng.uniform(5, 30))
+        level[feet:feet + len(mirrored)] += mirrored * fading[:, None]
     if rng.random() < 0.12:
         shift = rng.choice([-1, 1]) * rng.integers(20, 60), rng.integers(-15, 15)
         level = np.maximum(level, np.roll((other > 0) & (other != SHADOW), shift, axis=(1, 0)))

@@ -97,7 +97,8 @@ def predict(arguments: argparse.Namespace) -> None:
 
     def rows() -> Iterator[list[str | float]]:
         for number, path in enumerate(tqdm(paths, unit=" images", leave=False, disable=None)):
-            modes, name = voter.predict(read_image(path, grey=True), arguments.modes or 1), file_cell(path, arguments.out)
+            modes = voter.predict(read_image(path, grey=True), arguments.modes or 1)
+            name = file_cell(path, arguments.out)
             if not modes:
                 log.warning("%s has no corners, so its row is empty", path)
                 yield [name, *[math.nan] * (len(voter.columns) + 2 * ranked)]

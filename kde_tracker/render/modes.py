@@ -19,7 +19,7 @@ def draw_modes(image: Image, voter: PatchVoter, modes: Sequence[VotedPose]) -> I
     zoom = LONGER_SIDE / max(image.shape[:2])
     size = [max(round(side * zoom), 1) for side in image.shape[1::-1]]
     picture = cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
-    picture = cv2.convertScaleAbs(picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR), None, 0.7)
+    picture = cv2.convertScaleAbs(picture if picture.ndim == 3 else np.dstack([picture] * 3), None, 0.7)
     legend = np.zeros((LINE_HEIGHT * len(modes) + 8, picture.shape[1], 3), np.uint8)
 
     def pixels(points: Array) -> list[list[int]]:

@@ -18,7 +18,6 @@ CANDIDATES = 20  # subsets drawn in each round, of which the best is kept
 NEIGHBOURS = 40  # of each query: wide enough that a tenth of the patches still holds some of them
 MOST_QUERIES = 200_000
 PRIOR_TRIALS = 3  # counted as misses, so that a patch is not chosen for one lucky vote
-GATE_POWER = 2
 GREED = 4.0  # subsets are drawn with chances that grow as this power of each patch's own gain
 
 
@@ -114,6 +113,7 @@ def gated(database: PatchDatabase, clutter: Array) -> PatchDatabase:
     trials = hold_trials(database, np.arange(len(database.poses)), queries, 12)
     rows, misses = trials.rows[trials.rows >= 0], trials.misses[trials.rows >= 0]
     lured = database.search(database.projection.encode(clutter), 12)[1] if len(clutter) else np.empty(0, int)
-    hits, tried = np.bincount(rows, np.exp(-misses / 2), count), np.bincount(np.append(rows, lured[lured >= 0]), None, count)
+    hits = np.bincount(rows, np.exp(-misses / 2), count)
+    tried = np.bincount(np.append(rows, lured[lured >= 0]), minlength=count)
     gates = (hits + 0.1 * PRIOR_TRIALS) / (tried + PRIOR_TRIALS)
-    return replace(database, gates=(gates**GATE_POWER).astype(np.float32))
+    return replace(database, gates=(gates**2).astype(np.float32))

@@ -37,6 +37,12 @@ class Votes(NamedTuple):
     references: Array  # (votes,): the database's patch behind each
     squares: Array  # (votes,): the squared distance between the two patches' codes
 
+    def above(self, share: float) -> "Votes":
+        """The votes that weigh more than `share` of the mean."""
+        kept = np.flatnonzero(self.kernels.weights * len(self.voters) > share * self.kernels.weights.sum())
+        return Votes(Kernels(*(part.take(kept, axis=-1) for part in self.kernels)), self.patches, self.voters[kept],
+                     self.references[kept], self.squares[kept])
+
     def supported(self, mode: Mode) -> VotedPose:
         support = np.bincount(self.voters, mode.support, len(self.patches.sizes))
         return VotedPose(mode.position, mode.weight, self.patches, support / max(support.sum(), 1e-30))

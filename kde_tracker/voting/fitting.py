@@ -12,7 +12,7 @@ from kde_tracker.arrays import Array
 from kde_tracker.errors import InputError
 from kde_tracker.voting.boosting import boost, gated, hold_trials
 from kde_tracker.voting.database import PatchDatabase
-from kde_tracker.voting.local_fitting import LocalExamples
+from kde_tracker.voting.local_fitting import LocalExamples, is_rigid
 from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, join_patches
 from kde_tracker.voting.projection import learn_projection
@@ -133,7 +133,7 @@ def _detector(images: Sequence[Array], poses: Array, kind: str, settings: VoterS
         if extent < 1:
             raise InputError(f"the points lie {extent:.2g} pixels from their middle; give image points in pixels, not "
                              "as fractions of the image, and check pixel_size for 3-D points")
-        size = min(1.6 * extent, image_size.max())
+        size = min((1.6 if is_rigid(poses) else 0.8) * extent, image_size.max())  # limbs leave much background
     sizes = (settings.patch_size or size) * SCALE_STEP ** (np.arange(settings.scales) - (settings.scales - 1) / 2)
     return Detector(settings.descriptor, sizes, settings.points, image_size)
 

@@ -5,10 +5,11 @@ import numpy as np
 from kde_tracker.arrays import Array
 from kde_tracker.voting.boosting import calibrated
 from kde_tracker.voting.descriptors import DESCRIPTORS
-from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import Patches, Pyramid
 from kde_tracker.voting.projection import learn_projection
 from kde_tracker.voting.sites import (
+    LIMBED,
+    RIGID,
     LocalRound,
     Sites,
     as_complex,
@@ -18,12 +19,9 @@ from kde_tracker.voting.sites import (
     site_database,
 )
 
-MAPPING = PoseMapping("image", floor=0.04, growth=0.3)
-SIZES = (0.35, 0.7, 1.5)  # of the patches on each point, in spreads
 MOST_SITES = 120
 PATCH_BUDGET, MOST_COPIES = 360_000, 20
-JITTER = 0.05  # in spreads
-RIGID = 0.25  # shapes that lie within so many spreads of their mean, once turned, are one object at several angles
+STIFF = 0.2  # shapes that lie within so many spreads of their mean, once turned, are one object at several angles
 SYMMETRIC = 0.06  # likewise, between the mean shape and its mirror image
 
 
@@ -32,6 +30,17 @@ def mean_shape(shapes: Array) -> tuple[Array, float]:
     mean = np.linalg.eigh(shapes.T @ shapes.conj())[1][:, -1] * shapes.shape[1] ** 0.5
     turns = shapes @ mean.conj() / shapes.shape[1]
     return mean * np.exp(1j * np.angle(turns.sum())), float(np.sqrt(max(1 - np.median(np.abs(turns)) ** 2, 0)))
+
+
+def shapes_of(poses: Array) -> Array:
+    """Each pose's image points as complex numbers, centred and of unit spread."""
+    points = as_complex(poses)
+    return (points - points.mean(axis=1, keepdims=True)) / (points.std(axis=1, keepdims=True) + 1e-12)
+
+
+def is_rigid(poses: Array) -> bool:
+    """Whether the poses have much the same shape, as faces do and limbed bodies do not."""
+    return poses.shape[2] == 2 and mean_shape(shapes_of(poses))[1] < STIFF
 
 
 def mirror_order(shape: Array) -> Array | None:
@@ -51,13 +60,13 @@ class LocalExamples:
     def __init__(self, poses: Array, descriptor: str, mirror: bool, rng: np.random.Generator) -> None:
         self._poses, self._describe, self._rng = as_complex(poses), DESCRIPTORS[descriptor], rng
         self._depths = poses[:, :, 2:]
-        self._shapes = self._poses - self._poses.mean(axis=1, keepdims=True)
-        self._shapes /= self._shapes.std(axis=1, keepdims=True)
-        template, looseness = mean_shape(self._shapes)
-        self._mirror = mirror_order(template) if mirror and looseness < RIGID else None
-        anchors, sizes = np.tile(np.arange(len(template)), len(SIZES)), np.repeat(SIZES, len(template))
+        self._shapes, rigid = shapes_of(poses), is_rigid(poses)
+        template = mean_shape(self._shapes)[0]
+        self._mirror = mirror_order(template) if mirror and rigid else None
+        self._recipe = RIGID if rigid else LIMBED
+        anchors, sizes = (grid.ravel() for grid in np.meshgrid(np.arange(len(template)), self._recipe.sizes))
         chosen = np.unique(np.linspace(0, len(sizes) - 1, MOST_SITES).round().astype(int))
-        self._sites = Sites(anchors[chosen], sizes[chosen], as_points(template * (looseness < RIGID)))
+        self._sites = Sites(anchors[chosen], sizes[chosen], as_points(template * rigid))
         self._copies = min(PATCH_BUDGET / len(chosen) / len(poses), MOST_COPIES)
         self._rows: list[tuple[Array, Array, Array, Array]] = []
         self.sources: list[int] = []  # the image behind each example
@@ -81,7 +90,8 @@ class LocalExamples:
 
     def _jittered(self, points: Array) -> Array:
         """Moved, turned, scaled, and bent toward another example's shape."""
-        centre, size, amount = points.mean(), points.std(), JITTER * self._rng.uniform(0.3, 1.5)
+        centre, size = points.mean(), points.std()
+        amount = np.exp(self._rng.uniform(*np.log(self._recipe.jitters)))
         shape, other = (points - centre) / size, self._shapes[self._rng.integers(len(self._shapes))]
         bend = other * np.vdot(other, shape) / len(shape) - shape
         shape = shape + bend * self._rng.uniform() * min(1, 1.6 * amount / (bend.std() + 1e-9))
@@ -92,10 +102,10 @@ class LocalExamples:
         *per_site, stacked = zip(*self._rows, strict=True)
         descriptors, centres, sizes = (np.stack(part, axis=1) for part in per_site)
         poses, sources = np.array(stacked, np.float32), np.array(self.sources)
-        projections = []
+        mapping, projections = self._recipe.mapping, []
         for site, described in enumerate(descriptors):
-            targets = relative_targets(poses, Patches(centres[site], sizes[site]), MAPPING)
+            targets = relative_targets(poses, Patches(centres[site], sizes[site]), mapping)
             differences = matching_differences(described, targets, sources, self._rng)
             projections.append(learn_projection(described, 32, differences))
-        database = site_database(descriptors, centres, sizes, poses, MAPPING, projections)
-        return LocalRound(self._sites, calibrated(database, sources, 0.5))
+        database = site_database(descriptors, centres, sizes, poses, mapping, projections)
+        return LocalRound(self._sites, calibrated(database, sources, self._recipe.sharpness))

@@ -10,7 +10,7 @@ from kde_tracker.compiled import kernel
 from kde_tracker.density.modes import Kernels
 from kde_tracker.voting.patches import Patches
 
-MAPPINGS = ("image", "space", "identity")
+MAPPINGS = ("image", "space", "identity", "flat")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class PoseMapping:
       depth in pixels, only scale.
     - "space": x, y and z are lengths along the image's axes. A patch that moves by a pixel moves them by `pixel_size`.
     - "identity": the pose does not depend on where the patch is, as with angles.
+    - "flat": as "image", but further coordinates stay as they are. It serves the local round of 3-D points.
 
     A vote's deviation for a point is `hypot(floor, growth * distance from the patch)`: eq. 5, with `growth` as mu.
     `floor` is in patch sizes, or for "identity" in the pose's own unit.
@@ -45,7 +46,7 @@ class PoseMapping:
     def kernels(self, poses: Array, rows: Array, references: Patches, queries: Patches, weights: Array) -> Kernels:
         """One vote for each of `rows` of the float32 `poses`, seen at `references` and cast from `queries`."""
         source, target = (patches.centres[:, 0] + 1j * patches.centres[:, 1] for patches in (references, queries))
-        if self.kind == "image":
+        if self.kind in ("image", "flat"):
             gains = queries.sizes / references.sizes * complex(math.cos(queries.angle), math.sin(queries.angle))
             floors, growth = self.floor * queries.sizes, self.growth
         elif self.kind == "space":
@@ -57,12 +58,14 @@ class PoseMapping:
         motions = np.array([gains.real, gains.imag, source.real, source.imag, target.real, target.imag, floors],
                            np.float32)
         centres = np.ascontiguousarray(poses[rows].transpose(1, 2, 0))
-        return Kernels(centres, _carry(centres, motions, np.float32(growth)), weights.astype(np.float32))
+        if self.kind == "image":
+            centres[:, 2:] *= np.abs(gains).astype(np.float32)
+        return Kernels(centres, _carry(centres, motions, float(growth)), weights.astype(np.float32))
 
 
 @kernel
 def _carry(centres: Array, motions: Array, growth: float) -> Array:
-    """Move `centres` in place from their reference patches to their query patches; return their precisions."""
+    """Move x and y of `centres` in place from their reference patches to the query's; return the precisions."""
     points, coordinates, count = centres.shape
     precisions = np.empty((points, count), np.float32)
     cosine, sine, floor = motions[0], motions[1], motions[6]
@@ -77,9 +80,6 @@ def _carry(centres: Array, motions: Array, growth: float) -> Array:
                 x, y = cosine[i] * x - sine[i] * y, sine[i] * x + cosine[i] * y
                 xs[i], ys[i] = x + motions[4, i], y + motions[5, i]
                 squares[i] += growth * growth * (x * x + y * y)
-        for axis in range(2, coordinates):
-            for i in range(count):
-                centres[point, axis, i] *= math.sqrt(cosine[i] * cosine[i] + sine[i] * sine[i])
         for i in range(count):
             squares[i] = np.float32(1) / squares[i]
     return precisions

@@ -66,7 +66,7 @@ def blob_places(foreground: Array, most: int) -> list[Place]:
         left, top, width, height = cv2.boundingRect(outline)
         inside = cv2.drawContours(np.zeros((height, width), np.uint8), [outline], 0, (255,), -1, offset=(-left, -top))
         places.append(Place.of(inside & foreground[top:top + height, left:left + width], complex(left, top)))
-    return [place for place in places if place.spread > SMALLEST_SPREAD * min(foreground.shape)]
+    return [place for place in places if place.spread > max(SMALLEST_SPREAD * min(foreground.shape), 2.5)]
 
 
 def outline_fits(pyramid: Pyramid, place: Place, figures: Array) -> Array:

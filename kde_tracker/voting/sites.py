@@ -19,11 +19,27 @@ from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import Patches, Pyramid
 from kde_tracker.voting.projection import Projection
 
-NEIGHBOURS, PROBES = 12, 4
-MOST_PASSES = 4
-RIDGE=[0.05]
-SETTLED = 0.02  # the mean move of the points, in spreads, after which there is no further pass
+NEIGHBOURS, PROBES = 8, 2  # of every step but the last
+MOST_STEPS = 3  # between the first and the last
+SETTLED = 0.04  # the mean move of the points, in spreads, after which the last step follows
 MOST_PAIRS = 12_000  # of matching patches from which one projection is learned
+
+
+class Recipe(NamedTuple):
+    """How a local round is made and run for one kind of object. Lengths are in spreads."""
+
+    sizes: tuple[float, ...]  # of the patches on each point
+    jitters: tuple[float, float]  # the least and the most by which a training pose is wrong
+    mapping: PoseMapping
+    sharpness: float  # see `boosting.calibrated`
+    neighbours: int  # of the last step
+    probes: int
+    ridge: float  # of its interpolation
+
+
+RIGID = Recipe((0.35, 0.7, 1.5), (0.015, 0.08), PoseMapping("image", 0.04, 0.3), 0.5, 28, 4, 0.03)
+# Only a wider view tells the depths and the hidden points of an object with limbs.
+LIMBED = Recipe((0.7, 1.5, 3.0), (0.002, 0.08), PoseMapping("flat", 0.02, 0.1), 0.15, 56, 6, 0.0004)
 
 
 def as_complex(points: Array) -> Array:
@@ -40,12 +56,20 @@ def spread(poses: Array) -> Array:
     return np.std(as_complex(poses), axis=-1)
 
 
+def mean_distance(pose: Array, other: Array) -> float:
+    return float(np.linalg.norm(pose - other, axis=1).mean())
+
+
 class Sites(NamedTuple):
     """Where a local round puts its patches. Lengths are in spreads of the pose."""
 
     anchors: Array  # (sites,): the point of the pose on which each lies
     sizes: Array  # (sites,)
     template: Array  # (points, 2): the centred mean shape by which a rigid object's turn is measured; else zeros
+
+    @property
+    def recipe(self) -> Recipe:
+        return RIGID if self.template.any() else LIMBED
 
     def patches(self, pose: Array) -> Patches:
         turn = np.vdot(as_complex(self.template), as_complex(pose - pose.mean(axis=0)))
@@ -57,21 +81,31 @@ class LocalRound(NamedTuple):
     sites: Sites
     database: PatchDatabase
 
-    def refine(self, pyramid: Pyramid, pose: Array, describe: Descriptor) -> tuple[Array, float]:
-        """A better pose near `pose`, and how like the references its patches are, from 0 to 1."""
-        numbers = np.arange(len(self.sites.sizes))
-        for _ in range(MOST_PASSES):
-            patches = self.sites.patches(pose)
-            descriptors = describe(pyramid, patches)
-            votes = self.database.vote_by_margin(descriptors, patches, NEIGHBOURS, numbers, PROBES)
-            modes = find_modes(votes.kernels, 1, 6)
-            if not modes:
-                return pose, 0.0
-            moved, pose = np.linalg.norm(modes[0].position - pose, axis=1).mean(), modes[0].position
+    def step(self, pyramid: Pyramid, pose: Array, describe: Descriptor, last: bool = False) -> tuple[Array, float]:
+        """A better pose near `pose`, and how like the references its patches are, from 0 to 1.
+
+        The `last` step calls on more neighbours, and interpolates between them.
+        """
+        patches, numbers = self.sites.patches(pose), np.arange(len(self.sites.sizes))
+        descriptors, recipe = describe(pyramid, patches), self.sites.recipe
+        neighbours, probes = (recipe.neighbours, recipe.probes) if last else (NEIGHBOURS, PROBES)
+        votes = self.database.vote_by_margin(descriptors, patches, neighbours, numbers, probes)
+        modes = find_modes(votes.kernels, 1, 4)
+        if not modes:
+            return pose, 0.0
+        likeness = modes[0].weight * math.exp(-2 * np.quantile(votes.squares, 0.25) / self.database.tolerance)
+        if last:
+            return self._interpolated(votes, modes[0], self.database.projection.encode(descriptors, numbers)), likeness
+        return modes[0].position, likeness
+
+    def finish(self, pyramid: Pyramid, pose: Array, describe: Descriptor, moved: float) -> Array:
+        """Step on from `pose`, whose points have just `moved` by so many pixels, until they settle."""
+        for _ in range(MOST_STEPS):
             if moved < SETTLED * spread(pose):
                 break
-        if RIDGE[0]: pose = self._interpolated(votes, modes[0], self.database.projection.encode(descriptors, numbers))
-        return pose, modes[0].weight * math.exp(-2 * np.quantile(votes.squares, 0.25) / self.database.tolerance)
+            before, pose = pose, self.step(pyramid, pose, describe)[0]
+            moved = mean_distance(pose, before)
+        return self.step(pyramid, pose, describe, last=True)[0]
 
     def _interpolated(self, votes: Votes, mode: Mode, codes: Array) -> Array:
         """The mode again, with each patch's votes mixed so that their codes add up to its own.
@@ -79,16 +113,21 @@ class LocalRound(NamedTuple):
         A plain mean of neighbours lags toward where they are many. This removes that bias to first order.
         """
         slots = votes.voters, np.arange(len(votes.voters)) - np.searchsorted(votes.voters, votes.voters)
-        shares, gaps = np.zeros((len(codes), NEIGHBOURS)), np.zeros((len(codes), NEIGHBOURS, codes.shape[1]))
-        shares[slots], gaps[slots] = mode.support, self.database.codes[votes.references] - codes[votes.voters].astype(float)
+        shares = np.zeros((len(codes), self.sites.recipe.neighbours, 1))
+        gaps = np.zeros((*shares.shape[:2], codes.shape[1]))
+        shares[slots] = mode.support[:, None]
+        gaps[slots] = self.database.codes[votes.references] - codes[votes.voters].astype(float)
         totals = shares.sum(axis=1, keepdims=True) + 1e-30
-        roots = np.sqrt(shares / totals)
-        gaps *= roots[..., None]
-        grams = gaps @ gaps.transpose(0, 2, 1)
-        ridges = RIDGE[0] * np.trace(grams, axis1=1, axis2=2) + 1
-        mixes = roots * np.linalg.solve(grams + ridges[:, None, None] * np.eye(NEIGHBOURS), roots[..., None])[..., 0]
-        pulls = votes.kernels.precisions * (mixes / (mixes.sum(axis=1, keepdims=True) + 1e-300) * totals)[slots]
-        return np.einsum("pn,pcn->pc", pulls, votes.kernels.centres) / pulls.sum(axis=1, keepdims=True)
+        weighted = (gaps * (shares / totals)).transpose(0, 2, 1)
+        moments = weighted @ gaps
+        ridges = self.sites.recipe.ridge * np.trace(moments, axis1=1, axis2=2) + 0.1
+        moments += ridges[:, None, None] * np.eye(codes.shape[1])
+        mixes = shares * (1 - gaps @ np.linalg.solve(moments, weighted.sum(axis=2, keepdims=True)))
+        mixes = (mixes / (mixes.sum(axis=1, keepdims=True) + 1e-300) * totals)[slots][:, 0]
+        pulls, centres = votes.kernels.precisions * mixes, votes.kernels.centres
+        pose = (centres @ pulls[..., None])[..., 0] / pulls.sum(axis=1, keepdims=True)
+        pose[:, 2:] = centres[:, 2:] @ mixes / mixes.sum()  # a patch near a point is no surer of its depth
+        return pose
 
     def arrays(self, prefix: str) -> dict[str, Any]:
         sites = {f"{prefix}site_{name}": value for name, value in self.sites._asdict().items()}
@@ -118,6 +157,7 @@ def relative_targets(poses: Array, patches: Patches, mapping: PoseMapping, lengt
     """Each patch's relative pose (eq. 1) as `length` numbers in which points count as eq. 5 makes them count."""
     relative = poses / patches.sizes[:, None, None].astype(np.float32)
     relative[..., :2] -= (patches.centres / patches.sizes[:, None])[:, None]
+    relative[..., 2:] -= poses[..., 2:].mean(axis=0) / patches.sizes[:, None, None]
     squares = np.square(relative[..., :2]).sum(axis=2).mean(axis=0)
     weighted = (relative / np.sqrt(mapping.floor**2 + mapping.growth**2 * squares)[:, None]).reshape(len(poses), -1)
     weighted -= weighted.mean(axis=0)

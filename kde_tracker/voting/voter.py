@@ -14,17 +14,19 @@ from kde_tracker.voting.database import PatchDatabase, VotedPose, Votes
 from kde_tracker.voting.descriptors import DESCRIPTORS
 from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, interest_points
-from kde_tracker.voting.sites import LocalRound, spread
+from kde_tracker.voting.sites import LocalRound, mean_distance, spread
 
 KIND, FORMAT_VERSION = "voter", 1
 MOST_PIXELS = 1 << 27
 SEEDS = 32  # of mean shift, per mode asked for
-PROBES = 4
-# Between interest points, in patch sizes. Wide spacing spreads them over a cluttered image, so that some hit the object.
+PROBES = 3
+FAINTEST_VOTE = 0.1  # in mean weights; lighter votes cost time and change nothing
+# Between interest points, in patch sizes. Wide spacing spreads them over clutter, so that some hit the object.
 SPACINGS = {"image": 0.2, "space": 0.15, "identity": 0.08}
-RIVAL_SHARE = 0.3  # of the strongest mode's weight, below which a mode gets no local round
-MOST_REFINED = 8
-REPEAT_SHARE = 0.2
+RIVAL_SHARE = 0.3  # of the weight of the last mode asked for, below which a mode gets no local round
+MOST_REFINED = 8  # when all modes are asked for
+SAME_POSE = 0.15  # the mean distance between points, in spreads, below which two modes are one
+REPEAT_SHARE = 0.1  # what is left of a vote whose patch supports a stronger mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +82,10 @@ class PatchVoter:
         # Margins reward exact matches, which for a small object in a known room are those of the background.
         vote = self.database.vote_by_margin if self.mapping.kind == "identity" else self.database.vote
         votes = vote(self.detector.describe(pyramid, patches), measured, self.neighbours, probes=PROBES)
-        return votes._replace(patches=patches)
+        return votes.above(FAINTEST_VOTE)._replace(patches=patches)
 
     def predict(self, image: Array, most: int | None = None) -> list[VotedPose]:
-        """The distinct modes in a grey or BGR image, strongest first: the first `most`, or all. None if it is blank."""
+        """The distinct modes in a grey or BGR image, strongest first: `most` of them, or all. A blank has none."""
         pyramid = pyramid_of(image)
         votes = self.votes(pyramid)
         kind = self.mapping.kind
@@ -114,20 +116,21 @@ class PatchVoter:
 
     def _refined(self, local: LocalRound, pyramid: Pyramid, poses: list[VotedPose], most: int) -> list[VotedPose]:
         """Give the strong modes a local round, and share their weight anew by how well each then looks the part."""
+        describe = DESCRIPTORS[self.detector.descriptor]
         strong = [pose for pose in poses[:most + 2] if pose.weight >= RIVAL_SHARE * poses[:most][-1].weight]
+        steps = [local.step(pyramid, pose.pose, describe) for pose in strong]
+        scores = np.array([pose.weight * likeness + 1e-300 for pose, (_, likeness) in zip(strong, steps, strict=True)])
         refined: list[VotedPose] = []
-        for pose in strong:
-            if not _repeats(pose, refined, 0.15):
-                points, likeness = local.refine(pyramid, pose.pose, DESCRIPTORS[self.detector.descriptor])
-                refined.append(pose._replace(pose=points, weight=pose.weight * likeness))
-        gain = sum(pose.weight for pose in strong) / (sum(pose.weight for pose in refined) + 1e-300)
-        refined = [pose._replace(weight=pose.weight * gain) for pose in refined]
-        distinct: list[VotedPose] = []
-        for pose in sorted(refined, key=lambda pose: -pose.weight):
-            if not _repeats(pose, distinct, 0.1):
-                distinct.append(pose)
-        weak = [pose for pose in poses[len(strong):] if not _repeats(pose, distinct, 0.5)]
-        return sorted(distinct + weak, key=lambda pose: -pose.weight)
+        for rank in np.argsort(-scores):
+            pose, points = strong[rank], steps[rank][0]
+            if len(refined) < most:
+                points = local.finish(pyramid, points, describe, mean_distance(points, pose.pose))
+            if not _repeats(points, refined, SAME_POSE):
+                weight = scores[rank] / scores.sum() * sum(one.weight for one in strong)
+                refined.append(pose._replace(pose=points, weight=float(weight)))
+        weak = [pose._replace(weight=min(pose.weight, refined[-1].weight)) for pose in poses[len(strong):]
+                if not _repeats(pose.pose, refined, SAME_POSE)]
+        return refined + weak
 
     def _in_units(self, pose: Array) -> Array:
         values = (pose * self.units).ravel()
@@ -174,7 +177,5 @@ def _discounted(poses: list[VotedPose]) -> list[VotedPose]:
     return sorted(ranked, key=lambda pose: -pose.weight)
 
 
-def _repeats(pose: VotedPose, others: list[VotedPose], tolerance: float) -> bool:
-    """Whether the points of `pose` lie within `tolerance` spreads of one of the `others`, on average."""
-    return any(np.linalg.norm(pose.pose - other.pose, axis=1).mean() < tolerance * spread(other.pose)
-               for other in others)
+def _repeats(points: Array, others: list[VotedPose], tolerance: float) -> bool:
+    return any(mean_distance(points, other.pose) < tolerance * spread(other.pose) for other in others)
