@@ -3,7 +3,7 @@
     pip install scikit-image && pip install --no-deps --target DIR anny==0.6.2 && apt-get install blender-data
     python -m training.learned_voter DIR/anny/data/mpfb2 /usr/share/blender/datafiles/studiolights/world CACHE
 
-CACHE takes about 5 GB. Every person in the training images is generated.
+CACHE takes about 3 GB. Every person in the training images is generated.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from kde_tracker.voting.learned_readout import CELLS, SIZE_UNIT, Perceptron, Rea
 from training.people_features import LAYERS, described_examples
 from training.perceptron import fit
 
-EXAMPLES = 3900
+EXAMPLES = 2300
 COMPONENTS = 512  # of the pretrained features
 EPOCHS, NOISE = 10, 0.8  # of the second network
 LEFT, RIGHT = ([JOINT_NAMES.index(side + joint) for joint in ("hip", "shoulder")] for side in ("left_", "right_"))

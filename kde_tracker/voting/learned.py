@@ -32,9 +32,9 @@ MOST_LOOKS = 3  # at one place, while its window settles
 SETTLED = 0.09  # a change of the box, in person sizes, that needs no further look
 PLACE_SPREAD = 0.09  # deviation of a vote for a place, in person sizes
 LEAST_COVER = 0.25  # of a patch that votes
-LEAST_PLACE = 1.0  # patches' worth of cover that earn a close look
+LEAST_PLACE = 0.6  # patches' worth of cover that earn a close look
 LEAST_PERSON = 15.0  # patches' worth of cover in a close look
-LEAST_AGREEMENT = 0.1  # among a person's votes for the pose
+LEAST_AGREEMENT = 0.05  # among a person's votes for the pose
 LEAST_LOGIT = 2.3  # typical of the outline's inside: people reach 4 to 7, and things that resemble them 1
 SMALLEST_PERSON = 0.11  # in lengths of the image's shorter side
 
@@ -110,7 +110,7 @@ class PersonFinder:
         for place in self._places(image):
             if len(sightings) >= most or misses >= MOST_MISSES:
                 break
-            if tried[tuple(np.rint(place.centres).astype(int).T[::-1])].mean() > 0.3:
+            if tried[tuple(np.rint(place.centres).astype(int).T[::-1])].mean() > 0.6:
                 continue
             look = self._look_closely(image, _box_of(place.centres, 0.6 * place.sizes[0]), taken)
             if look is None or not look.is_sure:
