@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, thread_time
 
 import numpy as np
 from scipy.signal import find_peaks, lfilter
@@ -143,11 +143,11 @@ def _frame_cost(prior: MotionPrior, poses: list[Pose]) -> float:
     """Mean milliseconds to add a pose, grow and forecast; the best of three passes."""
     passes = []
     for _ in range(3):
-        history, began = MotionHistory(prior.copy()), perf_counter()
+        history, began = MotionHistory(prior.copy()), thread_time()
         for frame, pose in enumerate(poses):
             history.append(frame / RATE, pose, confident=True)
             history.forecast((frame + 1) / RATE)
-        passes.append(1000 * (perf_counter() - began) / len(poses))
+        passes.append(1000 * (thread_time() - began) / len(poses))
     return min(passes)
 
 
@@ -161,6 +161,6 @@ def cost(data: Data) -> Iterator[Row]:
             costs.append(f"{_frame_cost(prior, poses):.3f} ms with {len(prior):,} snippets")
     yield "prior cost per frame", "future work", "; ".join(costs)
     yield f"fitting {len(prior):,} snippets", "", f"{seconds:.0f} s, {gigabytes:.1f} GB"
-    began = perf_counter()
+    began = thread_time()
     prior = MotionPrior.default()
-    yield f"loading the default, {len(prior):,} snippets", "", f"{1000 * (perf_counter() - began):.0f} ms"
+    yield f"loading the default, {len(prior):,} snippets", "", f"{1000 * (thread_time() - began):.0f} ms"

@@ -31,7 +31,7 @@ from kde_tracker.motion.snippets import (
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-MAX_SNIPPETS = 1_000_000
+MAX_SNIPPETS = 500_000
 SPEEDS = (0.94, 1.0, 1.1)  # at which a small training set is replayed
 FEW_SECONDS = 180.0  # of training motion: less counts as small
 NEIGHBOURS = 8

@@ -1,6 +1,7 @@
 import logging
 import re
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -163,6 +164,13 @@ def test_real_files_keep_their_limbs(shared):
         turn = Rotation.align_vectors(ours.reshape(-1, 3), theirs.reshape(-1, 3))[0].as_matrix()
         assert np.degrees(np.linalg.norm(theirs @ turn.T - ours, axis=2)).max() < 5, path
         assert 0.75 < np.median(motion.positions[:, 2]) < 1, path
+
+
+def test_real_files_read_the_same_with_prefixed_names(shared):
+    for path in (shared / "data/bvh").glob("*.bvh"):
+        capture = read_bvh(path)
+        renamed = replace(capture, names=["Take2_" + name for name in capture.names])
+        assert match_joints(renamed, {}) == match_joints(capture, {}), path
 
 
 def test_results_train_a_prior_without_their_inferred_frames(tmp_path):

@@ -8,16 +8,8 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.errors import InputError
-from kde_tracker.io.mocap.capture import (
-    Capture,
-    Line,
-    assemble,
-    chained_turns,
-    check_size,
-    damage,
-    read_lines,
-    read_numbers,
-)
+from kde_tracker.io.mocap.capture import Capture, assemble, chained_turns
+from kde_tracker.io.mocap.text import Line, check_size, damage, read_lines, read_numbers
 
 USUAL_FPS = 120.0  # AMC declares no rate; this is that of most CMU trials
 _FREEDOMS = {"tx", "ty", "tz", "rx", "ry", "rz", "l"}

@@ -38,8 +38,7 @@ def _meanings(names: list[str]) -> list[tuple[str, str]]:
     counts = Counter(word for words in split for word in set(words))
     meanings = []
     for words in split:
-        words = [word for word in words if counts[word] < 0.8 * len(names) and word not in ("joint", "jnt", "bone")] \
-            if "".join(words)[1:] != "hipjoint" else []  # Acclaim's bone from the root to the hip
+        words = [word for word in words if counts[word] < 0.9 * len(names) and word not in ("joint", "jnt", "bone")]
         side = next((_SIDE_WORDS[word] for word in words if word in _SIDE_WORDS), "")
         rest = "".join(word for word in words if word not in _SIDE_WORDS)
         for word, glued in _SIDE_WORDS.items():
@@ -53,13 +52,14 @@ def match_joints(capture: Capture, joint_map: Mapping[str, str]) -> dict[str, in
     """The file's joint for each of `ROLES` that it has. `joint_map` takes a role to a name in the file."""
     if unknown := [role for role in joint_map if role not in ROLES]:
         raise InputError(f"'{unknown[0]}' is not a joint that can be mapped; choose from {', '.join(ROLES)}")
-    meanings = _meanings(capture.names)
+    # Of two with one meaning the later wins, as "LeftHip" does over "LHipJoint", which only leads to it.
+    joints = {meaning: joint for joint, meaning in enumerate(_meanings(capture.names))}
     found = {role: capture.names.index(name) for role, name in joint_map.items() if name in capture.names}
     for role in joint_map.keys() - found.keys():
         logger.warning("%s has no joint '%s' to map to %s", capture.path.name, joint_map[role], role)
     wanted = [(side + role, side, names) for side in SIDES for role, names in _LIMB_NAMES.items()]
     for role, side, names in [*wanted, ("head", "", ("head", "skull"))]:
-        free = (meanings.index((side, name)) for name in names if (side, name) in meanings)
+        free = (joints[side, name] for name in names if (side, name) in joints)
         joint = next((joint for joint in free if joint not in found.values()), None)
         if role not in found and joint is not None:
             found[role] = joint
