@@ -11,7 +11,7 @@ from kde_tracker.body.skeleton import JOINT_NAMES, N_JOINTS, TYPICAL_HEIGHT
 from kde_tracker.compiled import kernel
 
 COLLISION_STIFFNESS = 1 / 0.01**2
-SLIP = 0.25  # metres a second at which a planted foot may seem to move
+SLIP = 0.23  # metres a second at which a planted foot may seem to move
 AIRBORNE = 0.03  # metres: a body whose lowest point is much higher is hardly pulled down
 
 # A joint, the two joints at the ends of a capsule, and how near it may come to that axis (metres, typical height).
@@ -54,11 +54,10 @@ class Footing(NamedTuple):
 
     joints: Array  # (N_JOINTS, 3), in the last frame
     viewpoint: Array  # (3,), the lone camera's centre
-    seconds: float  # since the last frame
-    weight: float  # 0 leaves the feet free
+    seconds: float  # since the last frame; 0 leaves the feet free
 
 
-NO_FOOTING = Footing(np.zeros((N_JOINTS, 3)), np.zeros(3), 0.0, 0.0)
+NO_FOOTING = Footing(np.zeros((N_JOINTS, 3)), np.zeros(3), 0.0)
 
 
 @kernel
@@ -79,7 +78,7 @@ def planting_pulls(joints: Array, footing: Footing) -> Array:
         doubt = (1 + (moved2 - 0.97 * along * along / distance2) / slip2) * (1 + raised * raised)
         for i, direction in enumerate(((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))):
             set_pull(pulls, 3 * foot + i, joint, direction, before[joint, i] - joints[joint, i],
-                     footing.weight / (slip2 * doubt**2))
+                     1 / (slip2 * doubt**2))
     return pulls
 
 

@@ -37,6 +37,10 @@ class Palettes:
             self.counts[:, slot] = FIRST_GUESS * 3 * ANY_COLOUR * np.minimum(sum(likely) / 3, 1)
             self.scales[:, slot] = 1 / FIRST_GUESS, 0
 
+    def copy(self, source: int, slot: int) -> None:
+        for array in (self.counts, self.totals, self.scales):
+            array[:, slot] = array[:, source]
+
     def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, trusted: Array, stride: int,
               repeats: int = 1) -> None:
         """Take every `stride`-th cell that shows one of this person's `trusted` segments."""

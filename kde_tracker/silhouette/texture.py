@@ -20,6 +20,9 @@ from kde_tracker.silhouette.parts import Parts
 SPACING = 0.011  # metres between samples
 PATCH, SHIFTS, LANES = 4, 7, 8  # samples along a patch's side; shifts tried along each axis; those rounded up
 WINDOW = PATCH + SHIFTS - 1
+MEMORY = 0.05  # seconds
+GRAIN = 8.0  # grey levels of difference that mean nothing
+ERROR = 0.03  # metres; large, since shading stays behind as a body turns, and neighbouring patches err alike
 EVERY = 2  # only every so-manieth vertex has a patch
 FACING = 0.45  # the least cosine between a vertex's normal and the way to the camera
 _SHIFT = np.arange(SHIFTS) - SHIFTS // 2
@@ -57,15 +60,15 @@ def _window_fits(evidence: Evidence, x: float, y: float, pitch: float) -> bool:
 
 @kernel
 def remember_patches(texture: Texture, vertices: Array, normals: Array, parts: Parts, evidence: Evidence,
-                     layers: Layers, slot: int, renewal: float) -> None:
-    """Blend the share `renewal` of this image into the patches that face the camera and are clear of any outline."""
+                     layers: Layers, slot: int, seconds: float) -> None:
+    """Blend this image, `seconds` after the last, into the patches that face the camera and are clear of any outline."""
     camera, fresh = evidence.camera, np.empty((3, PATCH, PATCH), np.float32)
     for vertex in range(0, len(vertices), EVERY):
         facing = distance2 = 0.0
         for i in range(3):
             facing += (camera[CENTRE + i] - vertices[vertex, i]) * normals[vertex, i]
             distance2 += (camera[CENTRE + i] - vertices[vertex, i]) ** 2
-        share, texture.known[vertex] = renewal if texture.known[vertex] else 1.0, False
+        share, texture.known[vertex] = min(seconds / MEMORY, 1.0) if texture.known[vertex] else 1.0, False
         if facing < FACING * math.sqrt(distance2):
             continue
         x, y, depth = project_point(camera, vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2])
@@ -84,7 +87,7 @@ def remember_patches(texture: Texture, vertices: Array, normals: Array, parts: P
 
 
 @kernel
-def match_patches(texture: Texture, vertices: Array, evidence: Evidence, error: float, grain: float) -> Array:
+def match_patches(texture: Texture, vertices: Array, evidence: Evidence) -> Array:
     """Up to two pulls per patch, along the axes in which its place is clear. Their DISTANCE is from the origin."""
     camera, pulls, count = evidence.camera, np.empty((2 * len(vertices), PULL_COLUMNS)), 0
     window, misfits = np.zeros((3, WINDOW, PATCH + LANES), np.float32), np.empty((SHIFTS, LANES), np.float32)
@@ -96,7 +99,7 @@ def match_patches(texture: Texture, vertices: Array, evidence: Evidence, error: 
         if not _window_fits(evidence, x, y, pitch):
             continue
         _sample(evidence.image, x, y, pitch, WINDOW, window)
-        _compare(window, texture.patches[vertex], grain, misfits)
+        _compare(window, texture.patches[vertex], misfits)
         mean_x, mean_y, xx, xy, yy = _moments(misfits)
         half_sum, radius = (xx + yy) / 2, math.sqrt((xx - yy) ** 2 / 4 + xy * xy + 1e-12)
         widest = math.atan2(2 * xy, xx - yy) / 2
@@ -108,17 +111,17 @@ def match_patches(texture: Texture, vertices: Array, evidence: Evidence, error: 
                 distance = (right * mean_x + down * mean_y) * SPACING / max(clarity, 0.5)
                 for i in range(3):
                     distance += direction[i] * vertices[vertex, i]
-                set_pull(pulls, count, vertex, direction, distance, clarity**2 / (variance * SPACING**2 + error**2))
+                set_pull(pulls, count, vertex, direction, distance, clarity**2 / (variance * SPACING**2 + ERROR**2))
                 count += 1
     return pulls[:count]
 
 
 @inlined
-def _compare(window: Array, patch: Array, grain: float, misfits: Array) -> None:
+def _compare(window: Array, patch: Array, misfits: Array) -> None:
     """The squared difference at each shift, plus what noise alone would give."""
     for down in range(SHIFTS):
         for right in range(LANES):
-            misfits[down, right] = 3 * PATCH**2 * grain**2
+            misfits[down, right] = 3 * PATCH**2 * GRAIN**2
         for channel in range(3):
             for i in range(PATCH):
                 for right in range(LANES):

@@ -9,29 +9,32 @@ from kde_tracker.arrays import Array
 from kde_tracker.body.inverse import pose_through
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pose import Pose
-from kde_tracker.body.posture import posture_cost
-from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_JOINTS, N_STATE
+from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_ANGLES, MIRROR_JOINTS, MIRROR_SIGNS, N_STATE
 from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import CENTRE
 from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, COARSE, FINE, MEDIUM, Fit, Other, Sight
-from kde_tracker.tracking.limbs import LIMBS, WORTH_TRYING, search_limb
+from kde_tracker.tracking.foresight import add_carriage
+from kde_tracker.tracking.limbs import ARMS, LIMBS, search_limb
 from kde_tracker.tracking.liveness import is_gap
-from kde_tracker.tracking.verdict import Verdict, likeness_to_body, merit
+from kde_tracker.tracking.verdict import PLAIN, Verdict, likeness_to_body, merit, oddity, standing
 
-RIVALS = 4  # of a person's candidates that are fitted
+FITTED, FITTED_ALONE = 3, 6  # of a person's candidates: in a rig, and with one camera
+FINALISTS_ALONE = 3
 SAME_POSE = 0.07  # metres, the mean distance between joints
-# How firmly a fit holds to its first guess: one over the variance of the root's position and turn, and of the angles.
-LOOSE = np.diag(np.r_[np.full(3, 0.15**-2), np.full(N_STATE - 3, 0.3**-2)])
-DBG=0
+CLOSE_RIVAL, DOUBTFUL_RIVAL = 0.06, 0.2  # the `standing` behind the best within which a fit is kept, if it is plain or not
+SIDE_ON = 0.5  # the sine of the angle from which a person is seen from the side
 HEIGHTS = (1.05, 2.3)  # metres
-PROMISING, BODY_LIKE = 0.27, 0.38  # the `likeness_to_body` of a first fit, and of a polished one
-ODDEST = 90.0  # the cost of a posture and a shape together
+PROMISING, BODY_LIKE = 0.27, 0.38  # the least `likeness_to_body` of a first fit, and of a polished one
+ODDEST = 70.0
+FIRST_CARRIAGE = 0.1  # seconds' worth of standing upright
 NEAR_FLOOR = 0.3  # metres
-SHAPE_STAGES = 2
-POLISHING = (COARSE, MEDIUM, MEDIUM, FINE)
-UNSURE_WHEN_TURNED = np.array([1.0 if name.endswith(("toe", "head")) else 0.04 for name in JOINT_NAMES])
+POLISHING, SHAPE_STAGES = (COARSE, MEDIUM, MEDIUM, FINE), 2
+# How firmly a fit holds to its first guess: one over the variance of the root's position, then of each turn.
+LOOSE = np.diag(np.r_[np.full(3, 0.15**-2), np.full(N_STATE - 3, 0.3**-2)])
+VOTED_ERROR = 0.04  # metres
+LOOK_ALIKE_ERROR = np.array([1.0 if name.endswith(("toe", "head")) else VOTED_ERROR for name in JOINT_NAMES])
 
 
 @dataclass
@@ -44,54 +47,57 @@ class Audition:
     floor_weight: float
 
     def hold(self, candidates: Sequence[Candidate]) -> list[Fit]:
-        """The distinct fits that grow from these candidates, best first; none if the images show no person there."""
-        distinct: list[Candidate] = []
-        for candidate in candidates:
-            if not any(_same(candidate.points, other.points) for other in distinct):
-                distinct.append(candidate)
+        """The distinct fits that are worth following, best first; none if the images show no person there."""
+        self._anchor, alone = candidates[0].points[0], len(self.sights) == 1
+        distinct = [candidates[i] for i in _distinct([candidate.points for candidate in candidates])]
         fits: list[Fit] = []
-        for candidate in distinct[:RIVALS]:
-            fits.append(self._fit(candidate.points, self.body or Body(candidate.height)))
+        for candidate in distinct[:FITTED_ALONE if alone else FITTED]:
+            fits.append(self._fit(candidate.points, self.body or Body(candidate.height), VOTED_ERROR))
             if len(fits) == min(2, len(distinct)) and not any(map(_is_promising, fits)):
                 return []
-        anchor = fits[0].pose.position
-        fits.sort(key=lambda fit: -merit(fit, anchor))
-        best = self._mend(fits[0], anchor)
-        turned = self._fit(self._turned_round(best), best.body, UNSURE_WHEN_TURNED)
-        fits = [best, self._mend(turned, anchor), *fits[1:]]
-        fits.sort(key=lambda fit: -merit(fit, anchor))
-        if DBG: print('aud',np.round(Verdict(fits[0]).sharpness,2),np.round(Verdict(fits[0]).support,2),round(fits[0].body.height,2),round(posture_cost(fits[0].pose.angles)),round(fits[0].body.coefficients@fits[0].body.coefficients/2),is_gap(fits[0]))
-        verdict = Verdict(fits[0])
-        if not (verdict.convincing and likeness_to_body(fits[0], verdict) > BODY_LIKE and _is_human(fits[0])) or is_gap(fits[0]):
+        finalists = [self._mended(fit) for _, fit in self._ranked(fits)[:FINALISTS_ALONE if alone else 1]]
+        best = self._ranked(finalists)[0][1]
+        look_alikes = [self._mended(self._fit(points, best.body, LOOK_ALIKE_ERROR)) for points in self._look_alikes(best)]
+        ranked = self._ranked(finalists + look_alikes)
+        top, best = ranked[0]
+        verdict = Verdict(best)
+        if not _is_person(best, verdict):
             return []
-        joints = [joint_centres(fit.pose, fit.body.proportions) for fit in fits]
-        return [fit for i, fit in enumerate(fits) if not any(_same(joints[i], other) for other in joints[:i])]
+        margin = DOUBTFUL_RIVAL if alone or verdict.outline < PLAIN else CLOSE_RIVAL
+        close = [fit for score, fit in ranked if score > top - margin]
+        return [close[i] for i in _distinct([joint_centres(fit.pose, fit.body.proportions) for fit in close])]
 
-    def _fit(self, points: Array, body: Body, error: float | Array = 0.04) -> Fit:
+    def _ranked(self, fits: Sequence[Fit]) -> list[tuple[float, Fit]]:
+        return sorted(((standing(fit, Verdict(fit), self._anchor), fit) for fit in fits), key=lambda entry: -entry[0])
+
+    def _fit(self, points: Array, body: Body, error: float | Array) -> Fit:
         fit = Fit(pose_through(points, body, error), body, self.slot, self.sights, self.others)
-        return fit.run(CATCHING, _loosely(fit.pose, body, self.floor_weight), self.shape and self.shape.of_height,
-                       len(CATCHING))
+        height = self.shape.of_height if self.shape else None
+        return fit.run(CATCHING, _loosely(fit.pose, body, self.floor_weight), height, len(CATCHING))
 
-    def _polish(self, fit: Fit, pose: Pose | None = None) -> Fit:
-        pose = pose or fit.pose
-        return replace(fit, pose=pose).run(POLISHING, _loosely(pose, fit.body, self.floor_weight), self.shape, SHAPE_STAGES)
+    def _polished(self, fit: Fit, pose: Pose) -> Fit:
+        expectation = _loosely(pose, fit.body, self.floor_weight)
+        return replace(fit, pose=pose).run(POLISHING, expectation, self.shape, SHAPE_STAGES)
 
-    def _mend(self, fit: Fit, anchor: Array) -> Fit:
-        """Try each limb elsewhere, then fit again."""
-        for limb in LIMBS:
-            pose, gain = search_limb(fit, limb, 0)
-            if gain > WORTH_TRYING / len(self.sights) ** 0.5:
-                fit = max(fit, self._polish(fit, pose), key=lambda fit: merit(fit, anchor))
-        return self._polish(fit)
+    def _mended(self, fit: Fit) -> Fit:
+        """Try each limb elsewhere, then fit again. One view is too little to move a leg by."""
+        for limb in ARMS if len(self.sights) == 1 else LIMBS:
+            if pose := search_limb(fit, limb, 0):
+                fit = max(fit, self._polished(fit, pose), key=lambda fit: merit(fit, self._anchor))
+        return self._polished(fit, fit.pose)
 
-    def _turned_round(self, fit: Fit) -> Array:
-        """The joints of somebody who casts the same silhouettes but faces the other way."""
-        points = joint_centres(fit.pose, fit.body.proportions)[MIRROR_JOINTS]
+    def _look_alikes(self, fit: Fit) -> list[Array]:
+        """The joints of people who cast the same silhouettes: facing the other way, or with the other foot ahead."""
+        exchanged = joint_centres(fit.pose, fit.body.proportions)[MIRROR_JOINTS]
         if len(self.sights) > 1:
-            return points
-        rays = points - fit.sights[0].evidence.camera[CENTRE:CENTRE + 3]
+            return [exchanged]
+        rays = exchanged - fit.sights[0].evidence.camera[CENTRE:CENTRE + 3]
         distances = np.linalg.norm(rays, axis=1, keepdims=True)
-        return points + 2 * (distances[0] / distances - 1) * rays
+        look_alikes = [exchanged + 2 * (distances[0] / distances - 1) * rays]
+        if abs(fit.pose.rotation[:, 1] @ rays[0]) > SIDE_ON * distances[0, 0]:
+            mirrored = fit.pose._replace(angles=MIRROR_SIGNS * fit.pose.angles[MIRROR_ANGLES])
+            look_alikes.append(joint_centres(mirrored, fit.body.proportions))
+        return look_alikes
 
 
 def refitted(fit: Fit, body: Body, floor_weight: float) -> Fit:
@@ -104,15 +110,22 @@ def _is_promising(fit: Fit) -> bool:
     return verdict.promising and likeness_to_body(fit, verdict) > PROMISING
 
 
-def _is_human(fit: Fit) -> bool:
-    oddity = posture_cost(fit.pose.angles) + fit.body.coefficients @ fit.body.coefficients / 2
-    return HEIGHTS[0] < fit.body.height < HEIGHTS[1] and oddity < ODDEST
+def _is_person(fit: Fit, verdict: Verdict) -> bool:
+    return (verdict.convincing and likeness_to_body(fit, verdict) > BODY_LIKE
+            and HEIGHTS[0] < fit.body.height < HEIGHTS[1] and oddity(fit) < ODDEST and not is_gap(fit))
 
 
 def _loosely(pose: Pose, body: Body, floor_weight: float) -> Expectation:
     grounded = floor_weight > 0 and abs(body.vertices(pose)[:, 2].min()) < NEAR_FLOOR
-    return Expectation(pose, np.zeros(N_STATE), LOOSE, 1.0, floor_weight if grounded else 0.0)
+    slope, precision = np.zeros(N_STATE), LOOSE.copy()
+    add_carriage(slope, precision, pose, np.zeros(N_STATE), FIRST_CARRIAGE)
+    return Expectation(pose, slope, precision, 1.0, floor_weight if grounded else 0.0)
 
 
-def _same(points: Array, others: Array) -> bool:
-    return bool(np.linalg.norm(points - others, axis=1).mean() < SAME_POSE)
+def _distinct(poses: Sequence[Array]) -> list[int]:
+    """The indices of those sets of joints that are unlike all the earlier ones kept."""
+    kept: list[int] = []
+    for index, joints in enumerate(poses):
+        if all(np.linalg.norm(joints - poses[other], axis=1).mean() > SAME_POSE for other in kept):
+            kept.append(index)
+    return kept

@@ -42,6 +42,12 @@ class _Ray(NamedTuple):
         return bool(SCALE_RANGE[0] < scale < SCALE_RANGE[1]
                     and np.linalg.norm(self.camera.centre + scale * self.trunk - place) < SAME_PERSON)
 
+    def beside(self, other: "_Ray") -> bool:
+        """Whether this points at the same person as another of its camera, whatever size it takes them for."""
+        nearer = min(np.linalg.norm(self.trunk), np.linalg.norm(other.trunk))
+        directions = [ray.trunk / np.linalg.norm(ray.trunk) for ray in (self, other)]
+        return bool(nearer * np.linalg.norm(directions[0] - directions[1]) < SAME_PERSON)
+
 
 def _rays(camera: Camera, hypotheses: Sequence[Hypothesis]) -> list[_Ray]:
     rays = []
@@ -88,7 +94,7 @@ def _bundles(rays: Sequence[_Ray]) -> list[list[_Ray]]:
     groups: list[list[_Ray]] = []
     for ray in rays:
         home = next((group for group in groups if group[0].camera is ray.camera
-                     and ray.sees(ray.camera.centre + group[0].trunk)), None)
+                     and ray.beside(group[0])), None)
         if home is None:
             groups.append([ray])
         else:

@@ -21,15 +21,14 @@ from kde_tracker.tracking.liveness import Probation, TurnedAway
 from kde_tracker.tracking.roster import SAME_CLOTHES, Departed, Roster
 from kde_tracker.tracking.subject import Subject
 from kde_tracker.tracking.track import Track
-from kde_tracker.tracking.verdict import Verdict, merit
+from kde_tracker.tracking.verdict import PLAIN
 
-SPARE_SLOTS = 4  # for rivals and auditions
+SPARE_SLOTS = 5  # for rivals and auditions
 PERSONAL_SPACE = 0.35  # metres between the pelvises of two people
 STRAYING = 1.0  # metres from a weak track within which a new fit is taken for the same person
-CLOSE_RIVAL = (0.03, 0.12)  # the share of the best merit within which another fit is followed too: if sure, if not
+HANDICAP = 0.008  # the lead that a proven track has over a challenger
 LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
-PLAIN = 0.38  # the `Verdict.outline` from which a fit is plainly a person
-LIKELY = 0.5  # the `Track.form` from which it is one if it also moves
+LIKELY = 0.5  # the `Form.likeness` from which a fit is a person if it also moves
 SHAPELESS = 0.25  # and below which a track is dropped
 PROBATION_TIME = 0.5  # seconds
 FLOOR_WEIGHT = 1 / 0.017**2
@@ -49,6 +48,11 @@ class Crowd:
     def people(self) -> dict[int, Subject]:
         """The subjects who are known to be people, by id."""
         return {subject.id: subject for subject in self.subjects if subject.id is not None}
+
+    @property
+    def ailing(self) -> bool:
+        """Whether somebody is hidden, or has never fitted well."""
+        return any(subject.track.hidden or (subject.weak and not subject.track.proven) for subject in self.subjects)
 
     @property
     def known_height(self) -> float:
@@ -79,20 +83,23 @@ class Crowd:
         strayed = nearest if nearest and nearest.weak and distance < STRAYING else None
         if not strayed and (distance < PERSONAL_SPACE or len(self.subjects) >= self.settings.max_people):
             return None
-        body = self._body or (strayed.track.body if strayed and not strayed.track.shape else None)
+        # Somebody who has been followed well keeps their body and their colours.
+        known = strayed.track if strayed and strayed.track.proven and not strayed.probation else None
+        body = self._body or (known.body if known else None)
         shape = None if body else ShapeBelief.of_anybody(self.settings.height)
         slots = self._free_slots()
         if not slots or self._turned_away.shuns(place, time):
             return None
-        self.palettes.forget(slots[0], likely_colours)
+        if known:
+            self.palettes.copy(known.slot, slots[0])
+        else:
+            self.palettes.forget(slots[0], likely_colours)
         fits = Audition(sights, slots[0], self._others(strayed), shape, body, self.floor_weight).hold(candidates)
         if not fits:
             self._turned_away.note(place, time)
             return None
-        merits = [merit(fit, place) for fit in fits]
-        margin = CLOSE_RIVAL[len(sights) == 1 or Verdict(fits[0]).outline < PLAIN]
-        close = [fit for fit, value in zip(fits, merits, strict=True) if value > (1 - margin) * merits[0]]
-        tracks = [self._start(fit, slot, time, shape) for fit, slot in zip(close, slots[:-1] or slots, strict=False)]
+        tracks = [self._start(fit, slot, time, known.shape if known else shape, known)
+                  for fit, slot in zip(fits, slots[:-1] or slots, strict=False)]
         return self._admit(tracks, strayed, vouched)
 
     def layers_in(self, view: int, redraw: bool = False, sound: bool = False) -> dict[int, Layers]:
@@ -114,11 +121,15 @@ class Crowd:
             self._dismiss(subject)
         self._turned_away = TurnedAway()
 
-    def _start(self, fit: Fit, slot: int, time: float, shape: ShapeBelief | None) -> Track:
-        self.palettes.forget(slot)
+    def _start(self, fit: Fit, slot: int, time: float, shape: ShapeBelief | None, like: Track | None = None) -> Track:
+        if like:
+            self.palettes.copy(like.slot, slot)
+        else:
+            self.palettes.forget(slot)
         track = Track(replace(fit, slot=slot).redraw(), time, shape, self.floor_weight,
                       Foresight(self._prior, self.settings))
-        track.learn_colours(self.palettes)
+        track.proven = like is not None
+        track.learn_looks(self.palettes)
         return track
 
     def _admit(self, tracks: list[Track], strayed: Subject | None, vouched: bool) -> Track | None:
@@ -133,13 +144,13 @@ class Crowd:
             self.subjects.append(subject)
         elif subject.track.hidden:
             subject.track = track
-        subject.rivals = {rival: 0.0 for rival in tracks if rival is not subject.track}
+        subject.rivals = {rival: -HANDICAP * subject.track.proven for rival in tracks if rival is not subject.track}
         if subject.probation and (vouched or track.verdict.outline > PLAIN):
             self._name(subject)
         return subject.track
 
     def _passes(self, track: Track, probation: Probation) -> bool:
-        return track.verdict.outline > PLAIN or (track.form > LIKELY and probation.stirs(track.fit))
+        return track.verdict.outline > PLAIN or (track.form.likeness > LIKELY and probation.stirs(track.fit))
 
     def _name(self, subject: Subject) -> None:
         """Give an id. Somebody who was here before gets their old one, and their body."""
@@ -153,7 +164,7 @@ class Crowd:
 
     def _is_lost(self, subject: Subject) -> bool:
         track = subject.track
-        if track.form < SHAPELESS or (subject.probation and (track.hidden or track.time - track.born > PROBATION_TIME)):
+        if track.form.likeness < SHAPELESS or (subject.probation and (track.hidden or track.time - track.born > PROBATION_TIME)):
             return True
         walked_out = track.hidden and not track.verdict.in_view and len(track.fit.sights) == len(self.palettes.counts)
         return walked_out or track.time - track.last_seen > self.settings.hidden_time or self._doubles(subject)

@@ -43,7 +43,7 @@ def expected_system(expectation: Expectation, pose: Pose, frames: Frames, vertic
         push[i] = 0
         for j in range(N_STATE):
             stiffness[i, j] = stiffness[j, i] = 0
-    if expectation.footing.weight:
+    if expectation.footing.seconds:
         add_pulls(stiffness, push, planting_pulls(joints, expectation.footing), frames, joint_skin, basis)
     add_posture(stiffness, push, pose.angles, expectation.posture_weight)
 

@@ -31,7 +31,6 @@ CATCHING = (WIDE, COARSE, COARSE, MEDIUM, FINE)
 REPEATS = 2  # extra steps for stages whose step was long for their lines
 LONG_STEP = 2.0  # in samples
 STALE = 0.04  # metres that a joint may move before the outline is found again
-P=dict(err=0.03,grain=8.0,tol=1.0,renew=0.05)
 
 
 @cache
@@ -63,7 +62,8 @@ class Fit:
     sights: Sequence[Sight]
     others: Sequence[Other] = ()
     velocity: Array | None = None  # (N_STATE,), carries the pose to the time of each sight
-    textures: dict[int, Texture] | None = None  # by view, if patches are followed too
+    textures: dict[int, Texture] = field(default_factory=dict)  # by view
+    roughness: float = 1.0  # divides the images' say
     layers: list[Layers] = field(default_factory=list)  # per sight, as last drawn
     pulls: list[Array] = field(default_factory=list)  # per sight, from the last stage
     hessian: Array = field(default_factory=lambda: np.zeros((0, 0)))  # of the whole energy, at the last stage
@@ -96,15 +96,13 @@ class Fit:
     def vertices(self) -> Array:
         return self._posed[0.0][1]
 
-    def remember_textures(self, seconds: float) -> None:
-        """Renew the patches from the images, which came so many seconds after the last."""
-        if self.textures is None:
-            return
+    def remember_textures(self, textures: dict[int, Texture], seconds: float) -> None:
+        """Renew each view's patches from the images, which came so many seconds after the last."""
         for sight, layers in zip(self.sights, self.layers, strict=True):
-            if sight.view not in self.textures:
-                self.textures[sight.view] = Texture.blank(len(self._normals))
-            remember_patches(self.textures[sight.view], self._posed[sight.lead][1], self._normals, body_parts(),
-                             sight.evidence, layers, self.slot, min(seconds / P['renew'], 1.0))
+            if sight.view not in textures:
+                textures[sight.view] = Texture.blank(len(self._normals))
+            remember_patches(textures[sight.view], self._posed[sight.lead][1], self._normals, body_parts(),
+                             sight.evidence, layers, self.slot, seconds)
 
     def _step(self, stage: Stage, expectation: Expectation, shape: ShapeBelief | None) -> float:
         """One Gauss-Newton step. Returns how far it moved the joint that it moved most."""
@@ -116,13 +114,15 @@ class Fit:
                                             body.height, basis, N_STATE + (len(shape.mean) if shape else 0))
         if shape:
             shape.add_to(hessian, gradient, body)
+        hessian *= self.roughness**2
+        gradient *= self.roughness**2
         self.pulls = self.read_outline(stage)
         for sight, pulls in zip(self.sights, self.pulls, strict=True):
             add_pulls(hessian, gradient, pulls, self._posed[sight.lead][0], body.skin, basis)
         for lead, matches in self._patch_matches(stage):
             frames, vertices = self._posed[lead]
-            add_pulls(hessian, gradient, remaining(matches, vertices, P['tol'] * stage.error), frames, body.skin, basis)
-        step, self.hessian = np.linalg.solve(hessian, gradient), hessian
+            add_pulls(hessian, gradient, remaining(matches, vertices, stage.error), frames, body.skin, basis)
+        step, self.hessian = np.linalg.solve(hessian, gradient), hessian / self.roughness**2
         self.pose = stepped(self.pose, step)
         if shape:
             changed = body.shape.copy()
@@ -134,7 +134,7 @@ class Fit:
     def _patch_matches(self, stage: Stage) -> list[tuple[float, Array]]:
         """Patches are matched once, when the outline has brought the body within their reach."""
         if self._matches is None and self.textures and stage.spacing <= MEDIUM.spacing:
-            self._matches = [(lead, match_patches(self.textures[view], self._posed[lead][1], evidence, P['err'], P['grain']))
+            self._matches = [(lead, match_patches(self.textures[view], self._posed[lead][1], evidence))
                              for view, evidence, lead in self.sights if view in self.textures]
         return self._matches or []
 

@@ -1,5 +1,7 @@
 """The motion prior's part in a track: it steers the prediction, and it is a term of the fit."""
 
+import math
+
 import numpy as np
 
 from kde_tracker.arrays import Array
@@ -14,11 +16,13 @@ from kde_tracker.tracking.inertia import Inertia
 STEERING_TIME = 0.025  # seconds in which the prior's velocity takes over from inertia, on familiar motion
 PULL_TIME = 0.2  # seconds over which the prior's density counts once, since neighbouring frames repeat it
 UNFAMILIAR = 0.12  # the trust that is left on motion unlike any in the prior
-P = dict(root=1.0)
+HEADING_SPREAD, TILT_SPREAD = 0.5, 0.2  # radians, counted once in a thirtieth of a second
+HEADING_SPEED = 0.6  # metres a second from which people face along their path
 
 
 class Foresight:
-    def __init__(self, prior: MotionPrior | None, settings: TrackerSettings) -> None:
+    def __init__(self, prior: MotionPrior | None, settings: TrackerSettings | None = None) -> None:
+        settings = settings or TrackerSettings()
         self._history = MotionHistory(prior) if prior is not None and settings.prior_weight else None
         self._settings = settings
         self._forecast: Forecast | None = None
@@ -51,3 +55,16 @@ class Foresight:
         if self._history is not None:
             self._history.append(time, inertia.pose, np.sqrt(inertia.pose_covariance.diagonal()[6:]),
                                  confident and self._settings.grow_prior)
+
+
+def add_carriage(slope: Array, stiffness: Array, pose: Pose, velocity: Array, seconds: float) -> None:
+    """Add to a log density's gradient and negated Hessian that people are upright, and face along their path."""
+    (ahead_x, _, up_x), (ahead_y, _, up_y), (_, _, up_z) = pose.rotation.tolist()
+    way_x, way_y = velocity[:2].tolist()
+    turn = math.remainder(math.atan2(way_y, way_x) - math.atan2(ahead_y, ahead_x), math.pi)
+    hurry = (math.hypot(way_x, way_y) / HEADING_SPEED) ** 4
+    facing = 30 * seconds * up_z**2 * hurry / (1 + hurry) / (HEADING_SPREAD**2 + 0.7 * turn**2)
+    upright = 30 * seconds * max(up_z, 0.0) / (TILT_SPREAD**2 + 0.5 * (up_x**2 + up_y**2))
+    for axis, weight, angle in ((3, upright, up_y), (4, upright, -up_x), (5, facing, turn)):
+        slope[axis] += weight * angle
+        stiffness[axis, axis] += weight

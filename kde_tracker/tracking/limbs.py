@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -26,7 +27,8 @@ FARTHEST = np.radians([200, 90, 150, 140])
 VARIANTS = 7  # of the grid, so that no direction always falls between its points
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
-WORTH_TRYING = 0.022  # the gain from which a limb is fitted in its new place
+WORTH_TRYING = 0.022  # the gain in one view, in the unit of `verdict.merit`, from which a limb is fitted in its new place
+PAUSES = (0.05, 0.45)  # seconds before a doubted limb is searched for again, at first and at most
 ODDITY_COST = 0.0016  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
@@ -50,6 +52,29 @@ def _limb(side: str, upper: str, lower: str) -> Limb:
 
 LIMBS = tuple(_limb(side, *bones) for bones in (("thigh", "shin"), ("upper_arm", "forearm"))
               for side in ("left_", "right_"))
+ARMS = LIMBS[2:]
+
+
+class LimbWatch:
+    """Whose turn it is. A limb that was searched for in vain waits ever longer."""
+
+    def __init__(self, time: float) -> None:
+        self.turns = 0
+        self._due = {limb.segment: time for limb in LIMBS}
+        self._pauses = dict.fromkeys(self._due, PAUSES[0])
+
+    def take_turn(self, time: float, doubts: Callable[[int], bool]) -> Limb | None:
+        waiting = [limb for limb in LIMBS
+                   if time >= self._due[limb.segment] and (doubts(limb.segment) or doubts(limb.segment + 1))]
+        limb = min(waiting, key=lambda limb: self._due[limb.segment], default=None)
+        if limb:
+            self.turns += 1
+            self._due[limb.segment] = time + self._pauses[limb.segment]
+            self._pauses[limb.segment] = min(2 * self._pauses[limb.segment], PAUSES[1])
+        return limb
+
+    def found(self, limb: Limb) -> None:
+        self._pauses[limb.segment] = PAUSES[0]
 
 
 @cache
@@ -62,8 +87,8 @@ def _grids(first_angle: int, variant: int) -> tuple[Array, Array]:
     return np.array(list(uppers)), np.array(list(itertools.product(axes[2], axes[3])))
 
 
-def search_limb(fit: Fit, limb: Limb, variant: int) -> tuple[Pose, float]:
-    """The pose with this limb where it best explains the images, and the gain per view in `verdict.merit`'s unit."""
+def search_limb(fit: Fit, limb: Limb, variant: int) -> Pose | None:
+    """The pose with this limb where it best explains the images, if that is clearly not where it is."""
     now = fit.pose.angles[limb.angles]
     uppers, lowers = _grids(limb.angles.start, variant % VARIANTS)
     uppers = np.vstack([now, uppers])
@@ -71,9 +96,11 @@ def search_limb(fit: Fit, limb: Limb, variant: int) -> tuple[Pose, float]:
     beam = np.r_[0, np.argpartition(-upper_scores[1:], BEAM)[:BEAM] + 1]
     tries = np.vstack([now, np.column_stack([uppers[beam, :2].repeat(len(lowers), 0), np.tile(lowers, (len(beam), 1))])])
     scores = _scores(fit, limb, tries, part=1) + np.r_[upper_scores[0], upper_scores[beam].repeat(len(lowers))]
+    if scores.max() - scores[0] < WORTH_TRYING / len(fit.sights) ** 0.5:
+        return None
     angles = fit.pose.angles.copy()
     angles[limb.angles] = tries[scores.argmax()]
-    return fit.pose._replace(angles=angles), float(scores.max() - scores[0])
+    return fit.pose._replace(angles=angles)
 
 
 def _scores(fit: Fit, limb: Limb, tries: Array, part: int) -> Array:

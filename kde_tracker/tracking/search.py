@@ -7,7 +7,7 @@ from kde_tracker.silhouette.clutter import RECENT
 from kde_tracker.tracking.candidates import people_in_rig, people_in_view
 from kde_tracker.tracking.crowd import Crowd
 from kde_tracker.tracking.fit import Sight
-from kde_tracker.tracking.view import GUISES, View
+from kde_tracker.tracking.view import GUISES, Guise, View
 from kde_tracker.voting.hypothesis import Hypothesis
 
 PAUSES = (0.002, 0.6)  # seconds after a search that found nobody, at first and at most
@@ -54,9 +54,9 @@ class Search:
 
     def run(self, time: float, sights: Sequence[Sight], crowd: Crowd) -> None:
         self._last = time
-        shadows = GUISES[self._turn % len(GUISES)].shadows
-        sights = [sight._replace(evidence=sight.evidence._replace(shadows=shadows)) for sight in sights]
-        found = self._hypotheses(time, sights, crowd)
+        guise = GUISES[self._turn % len(GUISES) if not crowd.people or crowd.ailing else 0]
+        sights = [sight._replace(evidence=sight.evidence._replace(shadows=guise.shadows)) for sight in sights]
+        found = self._hypotheses(time, sights, crowd, guise)
         if len(found) < self._needed:
             self._next = time + self._voting * (PAUSES[1] / 2 if crowd.people and self._waited < time else EMPTY_PAUSE)
             return
@@ -78,10 +78,10 @@ class Search:
         self._pause = min(self._pause, PAUSES[1] if urgent else IDLE_PAUSE)
         self._next, self._pause = time + self._pause, PAUSE_GROWTH * self._pause
 
-    def _hypotheses(self, time: float, sights: Sequence[Sight], crowd: Crowd) -> dict[View, Sequence[Hypothesis]]:
+    def _hypotheses(self, time: float, sights: Sequence[Sight], crowd: Crowd, guise: Guise
+                    ) -> dict[View, Sequence[Hypothesis]]:
         found = {view: hypotheses for view, (stamp, hypotheses) in self._suggestions.items()
                  if hypotheses and abs(time - stamp) < FRESH}
-        guise = GUISES[self._turn % len(GUISES)]
         patient = time - self._waited > RECENT * 4  # not twice in a row: slow cameras would wait for ever
         self._turn += 1
         for index in range(len(sights)):

@@ -1,5 +1,6 @@
 """A person with an id: their track, and for a while its rivals, until the images decide between them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -7,12 +8,12 @@ from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.fit import Other, Sight
 from kde_tracker.tracking.liveness import Probation
 from kde_tracker.tracking.track import Track
-from kde_tracker.tracking.verdict import merit
 
 CONTEST_TIME = 1.0  # seconds
-DECISIVE = 0.03  # seconds times merit per view by which a rival must trail to be dropped early
+CLEAR = 0.08  # the most by which one frame can favour a track, in `standing`
+DECISIVE = 0.02  # seconds times merit per view by which a rival must trail to be dropped early
 OVERTAKING = 0.002  # and by which it must lead to take over
-WEAK, MISSHAPEN = 0.6, 0.47  # the `Verdict.health` and the `Track.form` below which a fresh start is sought
+WEAK, MISSHAPEN = 0.6, 0.47  # the `Verdict.health` and the `Form.likeness` below which a fresh start is sought
 
 
 @dataclass
@@ -28,7 +29,9 @@ class Subject:
 
     @property
     def weak(self) -> bool:
-        return self.track.hidden or self.track.verdict.health < WEAK or self.track.form < MISSHAPEN
+        track = self.track
+        return (track.hidden or track.verdict.health < WEAK or track.form.likeness < MISSHAPEN
+                or (len(track.fit.sights) == 1 and track.form.slipping and not self.rivals))
 
     def follow(self, sights: Sequence[Sight], others: Sequence[Other], crowded: bool, palettes: Palettes) -> None:
         for track in self.tracks:
@@ -36,12 +39,13 @@ class Subject:
         if self.rivals and sights:
             self._judge(len(sights))
         for track in self.tracks:
-            track.learn_colours(palettes)
+            track.learn_looks(palettes)
 
     def _judge(self, views: int) -> None:
         leader = self.track
-        merits = {track: merit(track.fit, leader.inertia.pose.position) for track in self.tracks}
-        leads = {rival: lead + leader.step * (merits[rival] - merits[leader]) for rival, lead in self.rivals.items()}
+        merits = {track: track.standing(leader.inertia.pose.position) for track in self.tracks}
+        leads = {rival: lead + leader.step * CLEAR * math.tanh((merits[rival] - merits[leader]) / CLEAR)
+                 for rival, lead in self.rivals.items()}
         best = max(leads, key=leads.__getitem__)
         if leads[best] > OVERTAKING:
             self.track, margin = best, leads[best]

@@ -7,69 +7,107 @@ from dataclasses import replace
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.contacts import NO_FOOTING, Footing
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.surface import Body
-from kde_tracker.body.contacts import NO_FOOTING, Footing
 from kde_tracker.geometry.camera import CENTRE
-from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.palette import Palettes
+from kde_tracker.silhouette.texture import Texture
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
-from kde_tracker.tracking.foresight import Foresight
+from kde_tracker.tracking.foresight import Foresight, add_carriage
 from kde_tracker.tracking.inertia import Inertia
-from kde_tracker.tracking.limbs import LIMBS, WORTH_TRYING, search_limb
-from kde_tracker.tracking.verdict import Verdict, likeness_to_body, merit
+from kde_tracker.tracking.limbs import LimbWatch, search_limb
+from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
 
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
-SHAPE_INTERVAL = 0.09  # seconds between looks at the shape, once the first few are done
-SHAPE_SHARE = 0.3  # of one frame's evidence on shape that counts, since neighbouring frames err alike
+SHAPE_INTERVAL = 0.12  # seconds between looks at the shape, once the first few are done
+SHAPE_SHARE = 0.35  # of one frame's evidence on shape that counts, since neighbouring frames err alike
 POSTURE_TIME = 0.075  # seconds over which the resting posture pulls with its full weight
-HEALTHY = 0.6  # the `Verdict.health` from which a frame is learned from
-CONFIDENT = 0.7  # and from which it may join the motion prior
-UNSURE = 0.05  # seconds since the last fit from which the search is wide
-LIMB_PAUSES = (0.05, 0.45)  # seconds before a doubted limb is searched for again, at first and at most
-FORM_TIME = 0.15  # seconds
-COLOUR_STRIDE = 7
-P=dict(accept=0.025,gate=0.3,tex=2,plant=1.2,head=0.5)
+HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teaches the shape, and joins the prior
+UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
+PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`
+YOUNG = 0.15  # seconds for which every limb of a new track is doubted
+BETTER_LIMB = 0.025  # the `merit` that a moved limb must gain in one view
+COLOUR_STRIDE, TEACHING_OUTLINE = 7, 0.3  # every so-manieth cell teaches, on segments with this share on edges
+TEXTURED_VIEWS = 2  # up to which patches of the surface are followed too
+FAMILIAR_PRIZE, FORWARDS_PRIZE = 0.08, 0.06  # in the unit of `merit`
+SAME_POSE = 0.3  # metres or radians
 
 
 class Track:
-    def __init__(self, fit: Fit, time: float, shape: ShapeBelief | None, floor_weight: float, foresight: Foresight) -> None:
-        self.slot, self.body, self.shape, self.fit = fit.slot, fit.body, shape, fit
+    def __init__(self, fit: Fit, time: float, shape: ShapeBelief | None, floor_weight: float, foresight: Foresight
+                 ) -> None:
+        self.slot, self.body, self.fit = fit.slot, fit.body, fit
+        self.shape = shape  # None once the body is settled
         self.floor_weight, self.foresight = floor_weight, foresight
         self.born = self.time = self.last_seen = time
         self.step = self.gap = 0.0  # seconds since the last frame, and since the last sight before this one
         self.inertia = Inertia.at_first_sight(fit.pose, np.linalg.inv(fit.hessian)[:N_STATE, :N_STATE])
         self.verdict = Verdict(fit)
-        self.form = likeness_to_body(fit, self.verdict)  # smoothed over `FORM_TIME`
+        self.form = Form(fit, self.verdict)
+        self.proven = False  # whether it has fitted well for long enough that its body and colours can be trusted
+        self._limbs = LimbWatch(time)
+        self._textures: dict[int, Texture] = {}
         self._shape_time, self._last_shape_look = 0.0, time
-        self._limb_turns = np.full(len(LIMBS), time)  # when each limb may next be searched for
-        self._limb_pauses = np.full(len(LIMBS), LIMB_PAUSES[0])
-        self._textures = fit.textures = {} if len(fit.sights) <= P['tex'] else None
-        self._joints = None
-        self._searches = 0
 
     @property
     def hidden(self) -> bool:
         return self.last_seen < self.time
 
-    @property
-    def confident(self) -> bool:
-        """Whether the last pose is sure enough to join the prior."""
-        return not self.hidden and self.verdict.health > CONFIDENT and self.verdict.seen_segments.mean() >= 0.75
-
     def predict(self, time: float) -> None:
-        self.step = time - self.time
-        self.gap = time - self.last_seen
-        self._joints = joint_centres(self.inertia.pose, self.body.proportions)
-        self.foresight.record(self.inertia, self.time, self.confident)
+        confident = not self.hidden and self.verdict.health > CONFIDENT and self.verdict.mostly_seen
+        self.foresight.record(self.inertia, self.time, confident)
+        self._last_pose, self.step, self.gap = self.inertia.pose, time - self.time, time - self.last_seen
         self.inertia, self.time = self.foresight.predict(self.inertia, time, self.step), time
 
+    def follow(self, sights: Sequence[Sight], others: Sequence[Other], crowded: bool) -> None:
+        """Fit the predicted pose to the images. If they do not show the person, the prediction stands.
+
+        `crowded` says that there is foreground which nobody explains, and which may be a lost limb.
+        """
+        if not sights:
+            return
+        shape_due = self.time - self._last_shape_look >= min(SHAPE_INTERVAL, self._shape_time / 4)
+        shape = self.shape if shape_due else None
+        self.fit, self._precision = self._fit(self.inertia, sights, others, shape)
+        self.verdict = Verdict(self.fit)
+        if not self.verdict.visible:
+            return
+        self._recover_limb(crowded or self.time - self.born < YOUNG, shape)
+        covariance = np.linalg.inv(self.fit.hessian[:N_STATE, :N_STATE])
+        self.inertia, self.last_seen = self.inertia.corrected(self.fit.pose, covariance, self._precision), self.time
+        self.form.update(self.fit, self.verdict, self.step)
+        self.proven |= self.time - self.born > PROVING_TIME and self.form.likeness > PROVING_LIKENESS
+        if shape and self.verdict.health > HEALTHY:
+            self._learn_shape(shape)
+
+    def learn_looks(self, palettes: Palettes) -> None:
+        """Learn colours and patches from the last fit; much at once from the first."""
+        if self.hidden:
+            return
+        first = self.time == self.born and not self.proven
+        trusted = self.verdict.segments_on_edges(TEACHING_OUTLINE / (1 + first))
+        for sight, layers, sharpness in zip(self.fit.sights, self.fit.layers, self.verdict.sharpness, strict=True):
+            if sharpness > TEACHING_OUTLINE / 2:
+                palettes.learn(sight.view, self.slot, sight.evidence, layers, trusted, 1 if first else COLOUR_STRIDE,
+                               repeats=1 + first)
+        if len(self.fit.sights) <= TEXTURED_VIEWS:
+            self.fit.remember_textures(self._textures, self.step)
+        else:
+            self._textures.clear()
+
+    def standing(self, anchor: Array) -> float:
+        """`verdict.standing`, with prizes for familiar motion and for going forwards."""
+        forwards = math.tanh(self.inertia.pose.rotation[:, 0] @ self.inertia.velocity[:3])
+        prizes = FAMILIAR_PRIZE * self.foresight.familiarity + FORWARDS_PRIZE * forwards
+        return standing(self.fit, self.verdict, anchor) + prizes / len(self.fit.sights)
+
     def reversed(self) -> "Track":
-        """A track from this one's last fit into the past. It takes negated times, and needs no prior."""
-        return Track(replace(self.fit).redraw(), -self.time, None, self.floor_weight, Foresight(None, TrackerSettings()))
+        """A track from this one's last fit into the past. It takes negated times, and has no prior."""
+        return Track(replace(self.fit).redraw(), -self.time, None, self.floor_weight, Foresight(None))
 
     def vertices(self) -> Array:
         return self.body.vertices(self.inertia.pose)
@@ -78,76 +116,34 @@ class Track:
         return math.dist(self.inertia.pose.position, point)
 
     def resembles(self, other: "Track") -> bool:
-        return bool(np.abs(step_between(self.inertia.pose, other.inertia.pose)).max() < 0.3)
-
-    def follow(self, sights: Sequence[Sight], others: Sequence[Other], crowded: bool) -> None:
-        """Fit the predicted pose to the images. If they do not show the person, the prediction stands."""
-        if not sights:
-            return
-        shape = self.shape if self.time - self._last_shape_look >= min(SHAPE_INTERVAL, self._shape_time / 8) else None
-        self.fit, precision = self._fit(self.inertia, sights, others, shape)
-        self.verdict = Verdict(self.fit)
-        if not self.verdict.visible:
-            return
-        moved = self._find_lost_limb(crowded, shape)
-        covariance = np.linalg.inv(self.fit.hessian[:N_STATE, :N_STATE])
-        self.inertia = self.inertia.corrected(self.fit.pose, covariance, precision if moved is None else moved)
-        self.last_seen = self.time
-        share = min(self.step / min(FORM_TIME, self.time - self.born), 1.0)
-        self.form += share * (likeness_to_body(self.fit, self.verdict) - self.form)
-        if shape and self.verdict.health > HEALTHY:
-            self._learn_shape(shape)
-
-    def learn_colours(self, palettes: Palettes) -> None:
-        if self.hidden:
-            return
-        self.fit.remember_textures(self.step)
-        stride, repeats = (1, 2) if self.time == self.born else (COLOUR_STRIDE, 1)
-        trusted = self.verdict.segments_on_edges(P['gate'] * (1 if self.time > self.born else .5))
-        for sight, layers, sharpness in zip(self.fit.sights, self.fit.layers, self.verdict.sharpness, strict=True):
-            if sharpness > 0.15:
-                palettes.learn(sight.view, self.slot, sight.evidence, layers, trusted, stride, repeats)
+        return bool(np.abs(step_between(self.inertia.pose, other.inertia.pose)).max() < SAME_POSE)
 
     def _fit(self, inertia: Inertia, sights: Sequence[Sight], others: Sequence[Other], shape: ShapeBelief | None
              ) -> tuple[Fit, Array]:
-        precision = np.linalg.inv(inertia.pose_covariance)
+        """The fit from a predicted belief, and that belief's precision."""
+        precision, footing = np.linalg.inv(inertia.pose_covariance), NO_FOOTING
         slope, stiffness = self.foresight.pull_at(inertia.pose)
-        footing = NO_FOOTING
-        if len(sights) == 1:
-            footing = Footing(self._joints, sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step, P['plant'])
-            if P['head']:
-                forward, (vx, vy) = inertia.pose.rotation[:2, 0], inertia.velocity[:2]
-                angle = math.remainder(math.atan2(vy, vx) - math.atan2(forward[1], forward[0]), math.pi)
-                speed2 = (vx * vx + vy * vy) ** 2
-                weight = speed2 / (speed2 + 0.6**4) * P['head'] ** -2 / (1 + (angle / 0.6) ** 2) * self.step * 30 * (forward @ forward)
-                slope[5] += weight * angle
-                stiffness[5, 5] += weight
+        if len(sights) == 1:  # depth and turning then need all the help there is
+            add_carriage(slope, stiffness, inertia.pose, inertia.velocity, self.step)
+            footing = Footing(joint_centres(self._last_pose, self.body.proportions),
+                              sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step)
         expectation = Expectation(inertia.pose, slope, precision + stiffness, min(self.step / POSTURE_TIME, 1.0),
                                   self.floor_weight, footing)
         stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
-        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity, self._textures)
+        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity, self._textures,
+                  self.form.roughness)
         return fit.run(stages, expectation, shape), precision
 
-    def _find_lost_limb(self, crowded: bool, shape: ShapeBelief | None) -> Array | None:
+    def _recover_limb(self, doubt_all: bool, shape: ShapeBelief | None) -> None:
         """Search for at most one doubted limb, and move it if that explains the images better."""
-        due = [index for index, limb in enumerate(LIMBS) if self.time >= self._limb_turns[index]
-               and (crowded or self.time - self.born < 0.3 or self.verdict.doubts(limb.segment) or self.verdict.doubts(limb.segment + 1))]
-        if not due:
-            return None
-        index = min(due, key=lambda index: self._limb_turns[index])
-        self._limb_turns[index] = self.time + self._limb_pauses[index]
-        self._limb_pauses[index] = min(2 * self._limb_pauses[index], LIMB_PAUSES[1])
-        pose, gain = search_limb(self.fit, LIMBS[index], self._searches)
-        self._searches += 1
-        if gain < WORTH_TRYING / len(self.fit.sights) ** 0.5:
-            return None
-        inertia = self.inertia.released(LIMBS[index].angles, pose.angles)
-        fit, precision = self._fit(inertia, self.fit.sights, self.fit.others, shape)
-        if merit(fit, pose.position) < merit(self.fit, pose.position) + P['accept'] / len(fit.sights) ** 0.5:
-            return None
-        self.inertia, self.fit, self.verdict = inertia, fit, Verdict(fit)
-        self._limb_pauses[index] = LIMB_PAUSES[0]
-        return precision
+        limb = self._limbs.take_turn(self.time, lambda segment: doubt_all or self.verdict.doubts(segment))
+        pose = limb and search_limb(self.fit, limb, self._limbs.turns)
+        if limb and pose:
+            inertia = self.inertia.released(limb.angles, pose.angles)
+            fit, precision = self._fit(inertia, self.fit.sights, self.fit.others, shape)
+            if merit(fit, pose.position) > merit(self.fit, pose.position) + BETTER_LIMB / len(fit.sights) ** 0.5:
+                self.inertia, self.fit, self.verdict, self._precision = inertia, fit, Verdict(fit), precision
+                self._limbs.found(limb)
 
     def _learn_shape(self, belief: ShapeBelief) -> None:
         belief = belief.after(self.fit.hessian, self.fit.body, SHAPE_SHARE)

@@ -11,6 +11,7 @@ from kde_tracker.geometry.camera import CENTRE, FOCAL
 from kde_tracker.silhouette.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement
 from kde_tracker.silhouette.lines import Stage
 from kde_tracker.silhouette.parts import body_parts
+from kde_tracker.tracking.facing import imbalance, skin_on_face
 from kde_tracker.tracking.fit import FINE, Fit, for_rig
 
 STRIDE = 5  # of the layer cells that a verdict reads
@@ -18,9 +19,14 @@ ON_EDGE = 0.008  # metres: a line lies on an edge if it is about this sure of it
 IN_VIEW = 250  # layer cells, about a fifth of a person, that a camera must have in its image to have a say
 UNDECIDED = 0.35
 TRUNK_CELLS = 80  # of the trunk alone, to start a track
+PLAIN = 0.38  # the share of its outline on edges from which a fit is plainly a person
+FORM_TIME, BEST_TIME = 0.15, 4.0  # seconds over which a form is averaged, and over which its best is forgotten
+GOOD_OUTLINE, ROUGHENING = 0.7, 1.3  # the share on edges in close-fitting clothes, and how errors grow below it
+SLIPPED = 0.72  # the share of its best outline that a track must keep
 FEWEST_LINES = 40
 SEEN_CELLS = 12  # that must speak for a segment
 ROUGH = Stage(spacing=0.018, samples=10, error=0.012, every=2, pressure=0.0)
+OUTLINE_PRIZE, ODDITY_PRICE, SKIN_PRIZE, BALANCE_PRICE = 0.3, 0.006, 0.15, 0.03  # in the unit of `merit`
 POSTURE_PRICE = 0.0014  # square metres of log ratio per unit of posture cost
 
 
@@ -46,6 +52,10 @@ class Verdict:
         self.in_view = sum(sight[AREA] for sight in by_sight) >= IN_VIEW / 2
         self._trunk_cells = agreement[:, 0, AREA].tolist()
         self.seen_segments = (agreement[..., FOR] >= np.maximum(SEEN_CELLS, 0.4 * agreement[..., AREA])).any(0)
+
+    @property
+    def mostly_seen(self) -> bool:
+        return 4 * np.count_nonzero(self.seen_segments) >= 3 * len(self.seen_segments)
 
     @property
     def promising(self) -> bool:
@@ -85,6 +95,31 @@ def likeness_to_body(fit: Fit, verdict: Verdict) -> float:
     return np.count_nonzero(weights > 0.1 * ROUGH.every / ROUGH.error**2) / max(len(weights), FEWEST_LINES / 2)
 
 
+class Form:
+    """How well a track has lately fitted."""
+
+    def __init__(self, fit: Fit, verdict: Verdict) -> None:
+        self.likeness = likeness_to_body(fit, verdict)
+        self._outline, self._best_outline, self._age = verdict.outline, max(verdict.outline, 0.1), 0.0
+
+    @property
+    def roughness(self) -> float:
+        """By what factor this person's outline misses the mesh more than a close-fitting one does."""
+        return min(max(GOOD_OUTLINE / self._best_outline, 1.0) ** ROUGHENING, 3.0)
+
+    @property
+    def slipping(self) -> bool:
+        """Whether the fit has become clearly worse than it can be, as when one camera has the sides exchanged."""
+        return self._outline < SLIPPED * self._best_outline
+
+    def update(self, fit: Fit, verdict: Verdict, seconds: float) -> None:
+        self._age += seconds
+        share = min(seconds / min(FORM_TIME, self._age), 1.0)
+        self.likeness += share * (likeness_to_body(fit, verdict) - self.likeness)
+        self._outline += share * (verdict.outline - self._outline)
+        self._best_outline = max(self._outline, self._best_outline * (1 - seconds / BEST_TIME))
+
+
 def merit(fit: Fit, anchor: Array) -> float:
     """The region term per view, as log ratio times square metres at the distance of `anchor`, less the pose's oddity."""
     cell_areas = [(layers.pitch * math.dist(camera[CENTRE:CENTRE + 3], anchor) / camera[FOCAL]) ** 2
@@ -92,3 +127,16 @@ def merit(fit: Fit, anchor: Array) -> float:
                   for camera in [sight.evidence.camera]]
     region_term = _agreement(fit, 1)[..., LOG_RATIO].sum(1) @ cell_areas
     return float(region_term - POSTURE_PRICE * posture_cost(fit.pose.angles)) / len(fit.sights)
+
+
+def standing(fit: Fit, verdict: Verdict, anchor: Array) -> float:
+    """`merit`, for choosing between fits that cast nearly the same silhouette: details and plausibility then decide."""
+    score = merit(fit, anchor) + OUTLINE_PRIZE * verdict.outline - ODDITY_PRICE * oddity(fit) / len(fit.sights)
+    if len(fit.sights) == 1:
+        score += SKIN_PRIZE * skin_on_face(fit) - BALANCE_PRICE * imbalance(fit)
+    return score
+
+
+def oddity(fit: Fit) -> float:
+    """Minus the log density of the posture and the shape."""
+    return posture_cost(fit.pose.angles) + float(fit.body.coefficients @ fit.body.coefficients) / 2

@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 
 SIZE_RANGE = (32, 16384)  # pixels along a side
 VOTING_POINTS = 240 * 180
-FEWEST_VOTERS = 40  # foreground points
+SMALLEST_BLOB = 80  # of those points
+ON_FOREGROUND = 0.55  # the share of a hypothesis's joints that must lie on or beside foreground
 OUTLINE_MARGIN = 0.03  # of an outline's height: how far around it the room is left unknown
 FILLED_PER_FRAME = 1000  # pixels
 BAKED_IN = 0.4  # the `Verdict.support` below which a person is taken to be part of the background
@@ -120,13 +121,15 @@ class View:
         foreground = self.sieve.sift(*sample_foreground(self.evidence._replace(shadows=guise.shadows), *shape),
                                      self.time, patient)
         foreground[self.occupied(shape, people, clearance=1.5)] = 0
-        if np.count_nonzero(foreground > 127) < FEWEST_VOTERS:
+        solid = cv2.morphologyEx((foreground > 127).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
+        if cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA].max(initial=0) < SMALLEST_BLOB:
             return self._sighted
         rolls = (0.0,) if self.sieve.colours is not None else guise.rolls
         rolled = [replace(self.camera, rotation=cv2.Rodrigues(np.array([0, 0, roll]))[0] @ self.camera.rotation)
                   for roll in rolls]
-        return self._sighted + [hypothesis for camera in rolled
-                                for hypothesis in BodyVoter.default().propose(foreground, camera)]
+        near, scale = cv2.dilate(solid, np.ones((3, 3), np.uint8)), shape[1] / self.camera.size[0]
+        voted = [hypothesis for camera in rolled for hypothesis in BodyVoter.default().propose(foreground, camera)]
+        return self._sighted + [found for found in voted if _share_on(near, scale * found.pixels) > ON_FOREGROUND]
 
     def occupied(self, shape: tuple[int, int], people: Sequence[Layers], clearance: float = 4.0) -> Array:
         """The points of a grid over the image that are within `clearance` layer cells of a body."""
@@ -212,6 +215,12 @@ class View:
             logger.warning("camera '%s' does not show its background; learning a new one. If the camera was moved, "
                            "calibrate it again", self.camera.name)
             self.forget(relearn=True)
+
+
+def _share_on(mask: Array, points: Array) -> float:
+    """Of the `points` (column, row) that lie within `mask`, the share at which it is set."""
+    columns, rows = points[((points >= 0) & (points < mask.shape[::-1])).all(1)].astype(int).T
+    return np.count_nonzero(mask[rows, columns]) / max(len(rows), len(points) / 3)
 
 
 def checked_image(image: Array, what: str) -> Image:

@@ -1,0 +1,45 @@
+"""Cues that tell front from back where one silhouette fits both: balance, and where the skin is."""
+
+import math
+
+import numpy as np
+
+from kde_tracker.body.kinematics import joint_centres
+from kde_tracker.body.skeleton import JOINT_NAMES
+from kde_tracker.body.surface import REGIONS
+from kde_tracker.silhouette.colours import read_pixels
+from kde_tracker.silhouette.layers import SEGMENT_SHIFT, sample_cells
+from kde_tracker.tracking.fit import Fit
+
+FACE, HAIR, HAND = (REGIONS.index(name) for name in ("face", "hair", "hand"))
+TRUNK = [JOINT_NAMES.index(name) for name in ("pelvis", "chest")]
+ANKLES = [JOINT_NAMES.index(name) for name in ("left_ankle", "right_ankle")]
+SWAY = 0.1  # metres by which the trunk is usually off the line between the feet
+USUAL_SKIN = 0.3  # the share of a head that shows skin, between that of the front and the back
+
+
+def imbalance(fit: Fit) -> float:
+    """Minus the log density of the trunk's place over the feet. It levels off, since people also sit and lie."""
+    joints = joint_centres(fit.pose, fit.body.proportions)[:, :2]
+    left, right = joints[ANKLES] + 0.04 * fit.pose.rotation[:2, 0] - joints[TRUNK].mean(0)
+    along = min(max(left @ (left - right) / ((left - right) @ (left - right) + 1e-9), 0.25), 0.75)
+    off = left + along * (right - left)
+    return min(2 * math.log1p(off @ off / (3 * SWAY**2)), 4.0)
+
+
+def skin_on_face(fit: Fit) -> float:
+    """From -1 to 1: whether the head shows skin where the face should be, and none where the hair should be.
+
+    Skin of every tone is redder than it is green, and greener than blue. Hair of that hue is darker than the hands.
+    """
+    places, entries, _, _ = sample_cells(fit.layers[0], fit.slot, 1, 0)
+    regions = entries & (1 << SEGMENT_SHIFT) - 1
+    wanted = (regions == FACE) | (regions == HAIR) | (regions == HAND)
+    regions = regions[wanted]
+    blue, green, red = read_pixels(fit.sights[0].evidence, np.ascontiguousarray(places[:, wanted])).colours.astype(float)
+    skin = (red > 1.12 * green) & (red < 2 * green) & (green > 0.95 * blue)
+    on_head = regions != HAND
+    if np.count_nonzero(skin) < 5 or not on_head.any():
+        return 0.0
+    skin &= red > 0.55 * np.percentile(red[skin], 85)
+    return float((np.where(regions == FACE, 1, -1) * (skin - USUAL_SKIN))[on_head].mean())
