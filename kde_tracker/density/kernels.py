@@ -35,16 +35,16 @@ class Neighbourhoods(NamedTuple):
         """The kernels of the `chosen` samples, each as it would be without its sample in `left_out`, if given.
 
         A neighbour's weight is Gaussian in its distance, and the weights sum to 1 with the sample's own. Where the
-        nearest neighbour is farther than the bandwidth, that distance takes its place. With a `manifold` dimension, a
-        kernel keeps that many leading directions, and its centre moves onto the plane that they span through the
-        neighbourhood's mean.
+        nearest neighbour is farther than the bandwidth, that distance takes its place. With a `manifold` dimension it
+        does not, lest a far neighbour tilt the plane: a kernel then keeps that many leading directions, and its centre
+        moves onto the plane that they span through the neighbourhood's mean.
         """
         ends, squares = self.neighbours[chosen], self.squares[chosen]
         dropped = np.zeros(ends.shape, bool) if left_out is None else ends == left_out[:, None]
         dropped[:, -1] |= ~dropped.any(axis=1)
         kept = np.argsort(dropped, axis=1, kind="stable")[:, :-1]
         ends, squares = np.take_along_axis(ends, kept, axis=1), np.take_along_axis(squares, kept, axis=1)
-        weights = np.exp(-0.5 * squares / squares[:, :1].clip(bandwidth**2, 1e300))
+        weights = np.exp(-0.5 * squares / (bandwidth**2 if manifold else squares[:, :1].clip(bandwidth**2, 1e300)))
         weights /= 1 + weights.sum(axis=1, keepdims=True)
         plain = Kernels(self.samples, chosen, ends, np.sqrt(weights),
                         (weights * np.where(weights > 0, squares, 0)).sum(axis=1))
