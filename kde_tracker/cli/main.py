@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -76,7 +77,7 @@ def _stopping_on_signals() -> Iterator[None]:
     """
     def resend(dropped: "sys.UnraisableHookArgs") -> None:
         if dropped.exc_type is KeyboardInterrupt:
-            resent.append(Timer(0.01, signal.raise_signal, [signal.SIGTERM]))
+            resent.append(Timer(0.01, os.kill, [os.getpid(), signal.SIGTERM]))
             resent[-1].start()
         else:
             on_unraisable(dropped)
@@ -88,8 +89,9 @@ def _stopping_on_signals() -> Iterator[None]:
         yield
     finally:
         try:
-            for timer in resent:  # its signal then takes the place of an error from the broken-off compiler
-                timer.join()
+            if resent:
+                resent[-1].join()
+                raise KeyboardInterrupt  # in place of any error from the broken-off compiler
         finally:
             signal.signal(signal.SIGTERM, on_terminate)
             sys.unraisablehook = on_unraisable
