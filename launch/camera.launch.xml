@@ -1,6 +1,6 @@
 <!-- One camera node, in <namespace>/<camera>. -->
 <launch>
-  <arg name="source" description="A device number or path, a stream URL, a video file, an image folder or a bag."/>
+  <arg name="source" default="0" description="A device, a stream URL, a video file, an image folder or a bag."/>
   <arg name="camera" default="camera" description="The camera's name in the calibration."/>
   <arg name="calibration" default="" description="Calibration file."/>
   <arg name="loop" default="false" description="Play a recording again and again."/>

@@ -10,6 +10,7 @@ from concurrent.futures import wait
 from contextlib import closing
 
 from builtin_interfaces.msg import Time
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
@@ -19,7 +20,8 @@ from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.addresses import is_url
 from kde_tracker.io.calibration import camera_from_info, info_from_camera, read_calibration, select_cameras
 from kde_tracker.io.image_messages import seconds_of
-from kde_tracker.io.sources import find_sources, source_of
+from kde_tracker.io.sources import MAX_CAMERAS, find_sources, source_of
+from kde_tracker.ros.inbox import Inbox
 from kde_tracker.ros.messages import image_message, jpeg_message, stamp_of
 from kde_tracker.ros.node import ERROR, LATCHED, OK, TICK, WARN, Shell, Status, in_background, report_fault
 from kde_tracker.ros.settings import CameraNodeSettings
@@ -46,6 +48,7 @@ class CameraNode(Shell):
         self._info_message: CameraInfo | None = None
         self._camera: Camera | None = None
         self._start_time = math.inf  # of a recording, in ROS time
+        self._inbox = Inbox(self)
         self._stopping = threading.Event()
         self._fault = ""
         self._frames = self._skipped = 0
@@ -65,11 +68,15 @@ class CameraNode(Shell):
         if self._settings.synchronise and not self._source.live:
             topic = f"{self.rig_namespace}/playback_start"
             self._announcer = self.create_publisher(Time, topic, LATCHED)
-            self.create_subscription(Time, topic, lambda stamp: self._start_by(seconds_of(stamp)), LATCHED)
+            self._inbox.subscribe(Time, topic, QoSProfile(depth=MAX_CAMERAS, durability=LATCHED.durability),
+                                  lambda stamp: self._start_by(seconds_of(stamp)))
         logger.info("ready to publish %s", self._source.label)
         self._playing = in_background(self._relay if self._source.live else self._play)
         self.cleanup.callback(wait, [self._playing], timeout=1.0)
         self.cleanup.callback(self._stopping.set)
+
+    def step(self) -> None:
+        self._inbox.receive(TICK)
 
     def upkeep(self) -> None:
         if self._playing.done():
@@ -115,11 +122,11 @@ class CameraNode(Shell):
                     if not self._wait_for(position):
                         return
                     behind = self.seconds() - self._start_time - position / settings.speed > BEHIND
-                    if position <= latest or (behind and time.monotonic() - published < BEHIND):
+                    if self._start_time + position <= latest or (behind and time.monotonic() - published < BEHIND):
                         self._skipped += 1
                         continue
                     self._publish(self._start_time + position, image)
-                    published, latest = time.monotonic(), position
+                    published, latest = time.monotonic(), self._start_time + position
                     self._wait_for(position + 0.5 / source.fps)  # decode when the tracker has done with this frame
             lap_start += lap_length or seconds + 1 / source.fps
         logger.info("%s has ended, after %d frames", source.label, self._frames)

@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 JUMP = 0.5  # seconds; a stamp further than this from the others belongs to another run of the clock
+DOUBT = 3.0  # seconds for which cameras that lag by more than that count as held up, not as on another clock
 WINDOW = 0.9  # frame periods that the stamps of one set may span
 USUAL_PERIOD = 1 / 30  # seconds, until a camera's own is known
 MAX_WAITING = 32  # views per camera
@@ -119,6 +120,9 @@ class ViewMatcher:
         if len(moved) <= stayed:
             return
         if self._newest and view.stamp < self._newest.stamp:
+            if any(stray.stamp > self._streams[name].stamp and view.arrival - self._streams[name].heard < DOUBT
+                   for name, stray in moved.items()):
+                return  # their own stamps still rise, so they may only have been held up
             self.restarts += 1
             self.time = -math.inf
         self._newest = None

@@ -64,7 +64,7 @@ class Shell(Node):
 
     def step(self) -> None:
         """Do what is waiting, or wait for up to `TICK`."""
-        time.sleep(TICK)
+        raise NotImplementedError
 
     def upkeep(self) -> None:
         """Do what is not urgent. This runs about every `TICK`, after a step."""

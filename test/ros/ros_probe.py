@@ -10,7 +10,7 @@ from rclpy.executors import SingleThreadedExecutor
 
 from kde_tracker.ros.local import NodeProcess
 
-PATIENCE = 240  # seconds: a first compilation on a loaded machine. Only a failing test waits this long.
+PATIENCE = 180  # seconds: a first compilation on a loaded machine. Only a failing test waits this long.
 
 
 class Probe(ExitStack):

@@ -39,7 +39,8 @@ def test_150_vga_frames_reach_a_best_effort_subscriber(probe):
 
 
 def test_images_come_compressed_too_and_with_a_rescaled_calibration(probe, case):
-    images, infos = probe.listen(CompressedImage, "cam02/image_raw/compressed"), probe.listen(CameraInfo, "cam02/camera_info")
+    images = probe.listen(CompressedImage, "cam02/image_raw/compressed")
+    infos = probe.listen(CameraInfo, "cam02/camera_info")
     camera = probe.start("camera", "cam02", source=numbered_images(probe.folder / "images", 9, (320, 240)), loop=True,
                          calibration=case / "calibration.toml")
     probe.until(lambda: len(images) > 20 and len(infos) > 20)

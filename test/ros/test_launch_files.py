@@ -43,7 +43,10 @@ def test_a_launch_file_names_real_things(path):
     declared = {arg.get("name") for arg in launch.iter("arg") if arg.get("value") is None}
     assert set(re.findall(r"\$\(var (\w+)\)", text)) <= declared
     for include in launch.iter("include"):
-        assert {arg.get("name") for arg in include} <= arguments_of(ROOT / include.get("file").removeprefix(SHARE))
+        included = ROOT / include.get("file").removeprefix(SHARE)
+        required = {arg.get("name") for arg in ElementTree.parse(included).findall("arg")
+                    if arg.get("default") is None}
+        assert required <= {arg.get("name") for arg in include} <= arguments_of(included)
     assert set(re.findall(r"(\w+):=", text)) <= arguments_of(path)
     assert all(node.get("namespace") for node in launch.iter("node"))
 

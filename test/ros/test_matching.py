@@ -86,6 +86,13 @@ def test_a_looping_bag_restarts_once():
     assert [len(stamps) for _, stamps in sets] == [3] * 120
 
 
+def test_images_held_up_on_their_way_are_no_jump_back():
+    held = [(2.0, name, stamp) if 1 < arrival < 2 else (arrival, name, stamp)
+            for arrival, name, stamp in stream("b", range(90)) + stream("c", range(90))]
+    matcher, sets = play(stream("a", range(90)) + held)
+    assert matcher.restarts == 0 and len(sets[-1][1]) == 3
+
+
 def test_one_wrong_clock_is_outvoted():
     matcher, sets = play(stream("a", range(60), clock=500) + stream("b", range(60), delay=0.002)
                          + stream("c", range(60), delay=0.004))

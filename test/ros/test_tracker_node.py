@@ -36,7 +36,8 @@ class Driver:
     def publish_as(self, kind, qos):
         if self.publisher:
             self.probe.node.destroy_publisher(self.publisher)
-        self.publisher = self.probe.node.create_publisher(kind, "cam01/image_raw" + "/compressed" * (kind != Image), qos)
+        topic = "cam01/image_raw" if kind is Image else "cam01/image_raw/compressed"
+        self.publisher = self.probe.node.create_publisher(kind, topic, qos)
 
     def next_message(self):
         self.now, self.index = self.now + PERIOD, next(self._order)
