@@ -44,7 +44,7 @@ def parse_toml(text: str) -> list[Camera]:
     unit = str(metadata.get("unit", "m")).strip().lower() if isinstance(metadata, dict) else "m"
     if unit not in METRES_PER_UNIT:
         raise CalibrationError(f"the unit is '{unit}'; use one of {', '.join(METRES_PER_UNIT)}")
-    cameras = [_toml_camera(str(table.get("name", key)).strip(), table, METRES_PER_UNIT[unit])
+    cameras = [_toml_camera(str(table.get("name", "")).strip() or key, table, METRES_PER_UNIT[unit])
                for key, table in document.items()
                if isinstance(table, dict) and table.keys() & {"matrix", "distortions", "translation"}]
     # Before the poses are calibrated, both tools write zeros for every one.

@@ -59,11 +59,15 @@ def on_floor(cameras: Sequence[Camera], touching: Sequence[Frontier], spine: Arr
     middle = np.nanmedian(spine[:, 1], axis=0)
     crowns, soles = (crowns - middle) @ rough.T, (soles - middle) @ rough.T
 
+    # A walk along one line leaves the plane free to turn about it, so there the body's own axis holds it.
+    heads = spine[np.isfinite(spine[:, 0, 0]), 0] @ rough[:2].T
+    variances, directions = np.linalg.eigh(np.cov(heads.T))
+    lever = directions[:, 0] * max(NARROW - np.sqrt(variances[0]) / 2, 0.01)
+
     def errors(plane: Array) -> Array:
         up = np.array([*plane[:2], 1])
-        # The body's own axis holds the plane that a walk along one line leaves free to turn.
         return np.concatenate([(soles @ up - plane[2]) / 0.01, (crowns @ up - plane[3]) / 0.02,
-                               np.tile(plane[:2] * NARROW / 0.01, len(soles))])
+                               np.full(len(soles), plane[:2] @ lever / 0.01)])
 
     plane = least_squares(errors, [0, 0, np.median(soles[:, 2]), np.median(crowns[:, 2])], loss="cauchy").x
     up = np.array([*plane[:2], 1]) / np.linalg.norm([*plane[:2], 1])
