@@ -60,7 +60,7 @@ def write_gif(video: Path, path: Path) -> None:
         if len(frames) > 1:  # a GIF stores only the pixels that change, so leave out the noise
             still = cv2.absdiff(frames[-1], frames[-2]).max(axis=2) < 12
             frames[-1][still] = frames[-2][still]
-    palette = Image.fromarray(np.vstack(frames[::4])).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=4)
+    palette = Image.fromarray(np.vstack(frames[::4])[::3, ::3]).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=500)
     first, *rest = (Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     first.save(path, save_all=True, append_images=rest, duration=round(1000 * step / source.fps), loop=0, optimize=True)
 
