@@ -22,6 +22,5 @@ def inlined(function: Function) -> Function:
 
     That lets it do without reference counts, which would cost more than its own work.
     """
-    compiler = numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True,
-                          fastmath=FAST_MATH, error_model="numpy")
+    compiler = numba.njit(forceinline=True, _nrt=False, no_cfunc_wrapper=True, fastmath=FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))

@@ -1,0 +1,112 @@
+"""The tables of docs/accuracy.md: errors, silhouettes, and how soon a track starts."""
+
+import argparse
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import score
+from benchmarks.cases import SCORED, Case, print_table, scored_joints
+from kde_tracker import STATE_NAMES, Person
+from kde_tracker.tracking.smoothing import track_smoothly
+
+CLEAN = ("walk", "jog", "exercise", "gesture", "cartwheel")
+HINGES = [STATE_NAMES.index(f"{side}_{joint}_flexion") for joint in ("elbow", "knee") for side in ("left", "right")]
+STARTED = 0.06  # metres of mean joint error below which a track counts as started
+START_STRIDE, START_LIMIT = 8, 0.2  # frames between the starts that are tried; seconds
+
+
+def standard_cases(data: Path) -> list[Case]:
+    rendered, real = data / "rendered", data / "real"
+    return [*(Case(rendered / name) for name in (*CLEAN, "jog_boxes20", "jog_boxes40", "two_people")),
+            Case(rendered / "walk", ("cam01", "cam02")),
+            *(Case(rendered / name, ("cam01",)) for name in ("walk", "jog", "gesture")),
+            Case(real / "opencap_walk"), Case(real / "opencap_squat"), Case(real / "pose2sim_single"),
+            Case(real / "pose2sim_single", with_backgrounds=False)]
+
+
+def coverage(case: Case, frames: Sequence[tuple[int, list[Person]]]) -> float:
+    """The share of knee and elbow errors within two stated deviations."""
+    within = []
+    for index, people in frames:
+        for person, true in itertools.product(people, case.truth.get(index, {}).values()):
+            if np.linalg.norm((person.joints[SCORED] - true)[score.HIPS].mean(0)) < 0.5:
+                errors = np.degrees(person.state[HINGES]) - score.flexion(true[None], score.ELBOWS + score.KNEES)[0]
+                within += list(np.abs(errors) < 2 * np.degrees(person.deviation[HINGES]))
+    return float(np.mean(within)) if within else np.nan
+
+
+def errors(case: Case) -> list[str]:
+    frames = list(case.tracked())
+    causal, smooth = (score.score(case.truth, scored_joints(run))
+                      for run in (frames, track_smoothly(case.tracker, case.footage)))
+    distance = "aligned_mm" if len(case.cameras) == 1 else "joint_mm"
+
+    def summary(figures: dict[str, float]) -> str:
+        return " / ".join(f"{figures.get(name, np.nan):.{digits}f}"
+                          for name, digits in (("angle_deg", 1), (distance, 0), ("jitter_mm", 1)))
+
+    return [case.label, summary(causal), summary(smooth),
+            *(f"{causal.get(name, np.nan):.3f}" for name in ("tracked", "ghosts", "legs_swapped")),
+            f"{causal['id_switches']:.0f}", f"{coverage(case, frames):.0%}"]
+
+
+def silhouettes(case: Case) -> list[str]:
+    """The overlap of our masks with the true ones, and the errors when those drive the fit."""
+    tracker, driven, overlaps, frames = case.tracker(), Case(case.folder, with_backgrounds=False).tracker(), [], []
+    for views in case.footage(masks=True):
+        assert views.masks
+        tracker.track(views.images, views.time)
+        frames.append((views.index, driven.track(views.images, views.time, masks=views.masks)))
+        for name, true in views.masks.items() if views.index % 5 == 0 else ():
+            found = tracker.mask(name)
+            overlaps.append(np.count_nonzero(found & true) / np.count_nonzero(found | true))
+    figures = score.score(case.truth, scored_joints(frames))
+    return [case.label, f"{np.mean(overlaps):.3f}", f"{figures['angle_deg']:.1f} / {figures['joint_mm']:.0f}"]
+
+
+def start_delays(case: Case) -> Iterator[float]:
+    """For each start frame, the seconds of video until somebody is tracked rightly; infinite past the limit."""
+    running: list[tuple[float, object]] = []
+    for views in case.footage():
+        if views.index % START_STRIDE == 0:
+            running.append((views.time, case.tracker()))
+        for entry in list(running):
+            start, tracker = entry
+            found = [person.joints[SCORED] for person in tracker.track(views.images, views.time)]
+            right = any(np.linalg.norm(joints - true, axis=1).mean() < STARTED
+                        for joints in found for true in case.truth[views.index].values())
+            if right or views.time - start > START_LIMIT - 1e-6:
+                running.remove(entry)
+                yield views.time - start if right else np.inf
+
+
+def starts(cases: Sequence[Case]) -> Iterator[list[object]]:
+    delays = {}
+    for case in [*cases, None]:
+        found = delays[case] = np.array(list(start_delays(case))) if case else np.concatenate(list(delays.values()))
+        yield [case.label if case else "all", len(found), *(f"{np.mean(found < limit + 1e-6):.0%}" for limit in (0.1, 0.2))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", type=Path, help="Case folders, in place of the standard ones.")
+    parser.add_argument("--data", type=Path, default=Path("../shared"), help="The folder that holds data/.")
+    parser.add_argument("--only", nargs="+", choices=("errors", "masks", "starts"), default=("errors", "masks", "starts"))
+    arguments = parser.parse_args()
+    cases = [Case(folder) for folder in arguments.cases] or standard_cases(arguments.data / "data")
+    rigs = [case for case in cases if not case.views and case.folder.parent.name != "real"]
+    if "errors" in arguments.only:
+        print_table(["Case", "Causal", "`--smooth`", "`tracked`", "`ghosts`", "`legs_swapped`", "`id_switches`",
+                     "Within 2σ"], map(errors, cases))  # noqa: RUF001
+    if "masks" in arguments.only:
+        print_table(["Case", "IoU of our mask", "Driven by the true masks"],
+                    (silhouettes(case) for case in rigs if (case.folder / "masks").is_dir()))
+    if "starts" in arguments.only:
+        print_table(["Case", "Starts tried", "Within 0.1 s", "Within 0.2 s"], starts(rigs))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""The tracker's time and memory, beside the peer's in the same run. Run it on a quiet machine.
+
+The peer needs its own environment: python -m venv PEER && PEER/bin/pip install mediapipe==0.10.21 scipy
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from benchmarks.cases import Case, print_table
+from kde_tracker import Tracker
+from kde_tracker.arrays import Array, Image
+from kde_tracker.render.scene import make_scene
+
+TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
+UHD = (3840, 2880)  # as wide as 4K, in the footage's proportions
+Frames = Iterable[tuple[float, Mapping[str, Image]]]
+Row = tuple[str, str, str, str]
+
+
+class Times(NamedTuple):
+    wall: Array  # milliseconds per frame, the start of the track included
+    cpu: Array
+
+
+class Process(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def run(command: Sequence[object], **environment: str) -> Process:
+    started = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
+                          env=os.environ | environment) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(map(str, command))} failed")
+    return Process(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+
+
+def decoded(case: Case, change: Callable[[Image], Image] = lambda image: image) -> Frames:
+    """Decoded on this thread between the timed calls, as the peer does it."""
+    captures = {camera.name: cv2.VideoCapture(str(case.folder / "videos" / f"{camera.name}.mp4"), cv2.CAP_FFMPEG,
+                                              [cv2.CAP_PROP_N_THREADS, 1]) for camera in case.cameras}
+    fps = next(iter(captures.values())).get(cv2.CAP_PROP_FPS)
+    for frame in range(len(case.truth)):
+        yield frame / fps, {name: change(capture.read()[1]) for name, capture in captures.items()}
+
+
+def timed(tracker: Tracker, frames: Frames) -> Times:
+    times = []
+    for stamp, images in frames:
+        wall, cpu = time.perf_counter(), time.process_time()
+        tracker.track(images, stamp)
+        times.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return Times(*1000 * np.array(times).T)
+
+
+def track_command(case: Case, out: Path, videos: Path | None = None) -> list[object]:
+    return [sys.executable, "-m", "kde_tracker.cli", "track", videos or case.folder / "videos", "--out", out,
+            "--calibration", case.folder / "calibration.toml", "--backgrounds", case.folder / "backgrounds"]
+
+
+def beside_peer(rendered: Path, peer: Sequence[object], scratch: Path) -> Iterator[Row]:
+    for views in ((), ("cam01",)):
+        ours, theirs = [], []
+        for case in (Case(rendered / name, views) for name in TIMED):
+            process = run([*peer, case.folder, scratch / "peer.csv", *views], PYTHONDONTWRITEBYTECODE="1")
+            figures = json.loads(process.output.splitlines()[-1])
+            theirs.append([figures[name] * figures["frames"] for name in ("wall_ms", "cpu_ms")])
+            ours.append(timed(case.tracker(), decoded(case)))
+            if case.folder.name == "exercise" and not views:
+                whole = run(track_command(case, scratch / "result.csv"))
+                yield ("`kde-tracker track` on `exercise`, whole process", f"{whole.seconds:.2f} s, {whole.megabytes:.0f} MB",
+                       f"{process.seconds:.1f} s", f"{process.seconds / whole.seconds:.1f} times")
+        what = "one view" if views else "four views"
+        for kind, name in enumerate(("wall", "CPU")):
+            times = np.concatenate([run[kind] for run in ours])
+            ratios = [peer_run[kind] / run[kind].sum() for run, peer_run in zip(ours, theirs, strict=True)]
+            peer_mean = np.sum(theirs, 0)[kind] / len(times)
+            yield (f"`Tracker`, {what}, {name} time", f"{times.mean():.2f} ms", f"{peer_mean:.1f} ms",
+                   f"{peer_mean / times.mean():.1f} times; clips {min(ratios):.1f} to {max(ratios):.1f}")
+        following = np.concatenate([run.wall[1:] for run in ours])
+        median, slowest = np.percentile(following, [50, 99])
+        yield f"{what}: median frame, slowest 1%", f"{median:.2f}, {slowest:.2f} ms", "", f"{slowest / median:.1f} times"
+
+
+def _cost(what: str, large: Times, small: Times) -> Row:
+    return (what, f"{large.wall.mean():.2f} against {small.wall.mean():.2f} ms", "",
+            f"{large.wall.mean() / small.wall.mean():.2f} times the cost")
+
+
+def scaling(rendered: Path) -> Iterator[Row]:
+    case = Case(rendered / "walk")
+    plain = timed(case.tracker(), decoded(case))
+    large = Tracker([camera.resized(UHD) for camera in case.cameras],
+                    {name: cv2.resize(image, UHD) for name, image in case.backgrounds.items()})
+    yield _cost("3840x2880 against 960x720", timed(large, decoded(case, lambda image: cv2.resize(image, UHD))), plain)
+
+    def fourfold(by_camera: Mapping[str, Image]) -> dict[str, Image]:
+        return {f"{name}_{copy}": image.copy() for name, image in by_camera.items() for copy in range(4)}
+
+    many = Tracker([replace(camera, name=f"{camera.name}_{copy}") for camera in case.cameras for copy in range(4)],
+                   fourfold(case.backgrounds))
+    yield _cost("16 cameras against 4", timed(many, ((stamp, fourfold(images)) for stamp, images in decoded(case))), plain)
+
+    scenes = [make_scene(("marching", "gesturing", "waving", "exercising")[:count], seconds=5, size=(960, 720), seed=3)
+              for count in (4, 1)]
+    yield _cost("4 people against 1", *(timed(Tracker(scene.cameras, scene.backgrounds()),
+                                              ((shot.time, shot.images) for shot in scene)) for scene in scenes))
+
+
+def lengths(rendered: Path, scratch: Path) -> Iterator[Row]:
+    """Clips made of `gesture` played there and back, so that they have no cuts."""
+    case, processes = Case(rendered / "gesture"), {}
+    for frames in (1, 240, 2400):
+        videos = scratch / f"videos{frames}"
+        videos.mkdir()
+        for camera in case.cameras:
+            images = [images[camera.name] for _, (_, images) in zip(range(120), decoded(replace(case, views=[camera.name])),
+                                                                  strict=False)]
+            writer = cv2.VideoWriter(str(videos / f"{camera.name}.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 30, camera.size)
+            for frame in range(frames):
+                writer.write(images[min(frame % 240, 239 - frame % 240)])
+            writer.release()
+        processes[frames] = run(track_command(case, scratch / "result.csv", videos))
+    yield ("2400 frames against 240, whole process", " against ".join(
+        f"{processes[frames].seconds:.1f} s, {processes[frames].megabytes:.0f} MB" for frames in (2400, 240)), "", "")
+    first = run(track_command(case, scratch / "result.csv", scratch / "videos1"), NUMBA_CACHE_DIR=str(scratch / "cache"))
+    yield "a one-frame clip: later runs; first run", f"{processes[1].seconds:.2f} s; {first.seconds:.0f} s", "", ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("peer_python", type=Path, help="The Python of the peer's environment.")
+    parser.add_argument("--data", type=Path, default=Path("../shared"), help="The folder that holds data/ and bench/.")
+    parser.add_argument("--only", nargs="+", choices=("peer", "scaling", "lengths"), default=("peer", "scaling", "lengths"))
+    arguments = parser.parse_args()
+    rendered, peer = arguments.data / "data" / "rendered", [arguments.peer_python, arguments.data / "bench" / "peer.py"]
+    Case(rendered / "walk").tracker().warm_up()
+    with tempfile.TemporaryDirectory() as scratch:
+        parts = {"peer": beside_peer(rendered, peer, Path(scratch)), "scaling": scaling(rendered),
+                 "lengths": lengths(rendered, Path(scratch))}
+        print_table(["What", "Ours", "Peer", "Ratio"], (row for name in arguments.only for row in parts[name]))
+
+
+if __name__ == "__main__":
+    main()
