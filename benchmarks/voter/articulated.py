@@ -143,11 +143,14 @@ def two_people(report: Report) -> None:
             scene = pasted(scene, images[frame], move)
             truths.append(joints[frame] + PIXEL_SIZE * np.append(move, 0))
         modes = voter.predict(scene, 2)
-        found.append([min(np.linalg.norm(mode.pose - truth, axis=1).mean() for mode in modes) for truth in truths])
+        misses = np.array([[mode.pose - truth for mode in modes] for truth in truths])  # person, mode, joint, axis
+        found.append([np.linalg.norm(misses.mean(axis=2), axis=2).min(axis=1),
+                      np.linalg.norm(misses, axis=3).mean(axis=2).min(axis=1)])
         scenes.append(scene)
-    errors = np.array(found)
-    report.row("two people in clutter: the top two modes are each within 150 mm of one",
-               f"{(errors < 0.15).all(axis=1).mean():.0%} of frames", "two modes")
-    report.row("their median joint error", f"{1e3 * np.median(errors):.0f} mm")
-    report.row("time per 960x720 view", timed(lambda scene: voter.predict(scene, 2), scenes[:30]), "seconds")
+    gaps, errors = np.transpose(found, (1, 0, 2))
+    report.row("two people in clutter: the top two modes are centred within 250 mm of one each",
+               f"{(gaps < 0.25).all(axis=1).mean():.0%} of frames", "two modes")
+    report.row("  with a mean joint error below 150 mm for both", f"{(errors < 0.15).all(axis=1).mean():.0%}")
+    report.row("  median joint error", f"{1e3 * np.median(errors):.0f} mm")
+    report.row("  time per 960x720 view", timed(lambda scene: voter.predict(scene, 2), scenes[:30]), "seconds")
     cv2.imwrite(str(report.folder / "two-people.png"), draw_modes(scenes[0], voter, voter.predict(scenes[0], 2)))

@@ -103,7 +103,7 @@ def bioid(report: Report) -> None:
              for _ in range(3)]
     for name, voters, paper in (("chosen by boosting", boosted[-1:], "2.79"), ("drawn at random", drawn, "4.98")):
         for how, means in both_rounds(voters, tested).items():
-            report.row(f"  a tenth {name}, {how}", ", ".join(f"{mean:.2f}" for mean in means) + " px", paper)
+            report.row(f"  a tenth {name}, {how}", ", ".join(f"{mean:.3f}" for mean in means) + " px", paper)
     report.row("  time per image, boosted", timed(lambda image: boosted[-1].predict(image, 1), tested.images))
     counts = (1, 2, 3, 5, 10, 20)
     report.plot("neighbours", "neighbours in the first round", UP, counts,

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 MOST_IMAGES, MOST_COLUMNS = 200_000, 1000
 PATCH_BUDGET = 450_000  # of the first round; larger sets of images give fewer patches each
 CODE_LENGTH = 32
+POINTS = {"image": 120, "space": 130, "identity": 80}
 NEIGHBOURS = {"image": 3, "space": 6, "identity": 10}
 REACH = 0.6  # in spreads: patches further than this from every point are taken for background
 MOST_LEVELS = 40  # a column with at most so many values, each common, is taken to be a grid
@@ -135,13 +136,13 @@ def _detector(images: Sequence[Array], poses: Array, kind: str, settings: VoterS
                              "as fractions of the image, and check pixel_size for 3-D points")
         size = min((1.6 if is_rigid(poses) else 0.8) * extent, image_size.max())  # limbs leave much background
     sizes = (settings.patch_size or size) * SCALE_STEP ** (np.arange(settings.scales) - (settings.scales - 1) / 2)
-    return Detector(settings.descriptor, sizes, settings.points, image_size)
+    return Detector(settings.descriptor, sizes, settings.points or POINTS[kind], image_size)
 
 
 def _training_patches(pyramid: Pyramid, pose: Array, detector: Detector, mapping: PoseMapping,
                       rng: np.random.Generator, most: int) -> tuple[Patches, Patches]:
     """At most `most` patches on the object, and a sample of those that lie off it."""
-    patches = detector.patches(pyramid, mapping.kind, detector.points * (1 if mapping.kind == "identity" else 4))
+    patches = detector.patches(pyramid, mapping.kind, training=True)
     patches = patches.take(rng.permutation(len(patches.sizes)))
     near = np.ones(len(patches.sizes), bool)
     if mapping.kind != "identity":

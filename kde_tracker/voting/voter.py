@@ -18,15 +18,17 @@ from kde_tracker.voting.sites import LocalRound, mean_distance, spread
 
 KIND, FORMAT_VERSION = "voter", 1
 MOST_PIXELS = 1 << 27
-SEEDS = 32  # of mean shift, per mode asked for
+SEEDS = 48  # of mean shift, per mode asked for
 PROBES = 3
 FAINTEST_VOTE = 0.1  # in mean weights; lighter votes cost time and change nothing
 # Between interest points, in patch sizes. Wide spacing spreads them over clutter, so that some hit the object.
-SPACINGS = {"image": 0.2, "space": 0.15, "identity": 0.08}
-RIVAL_SHARE = 0.3  # of the weight of the last mode asked for, below which a mode gets no local round
+SPACINGS = {"image": 0.2, "space": 0.3, "identity": 0.08}
+TRAINING_SPACINGS = SPACINGS | {"space": 0.15}
+RIVAL_SHARE = 0.25  # of the weight of the last mode asked for, below which a mode gets no local round
 MOST_REFINED = 8  # when all modes are asked for
 SAME_POSE = 0.15  # the mean distance between points, in spreads, below which two modes are one
-REPEAT_SHARE = 0.1  # what is left of a vote whose patch supports a stronger mode
+SAME_PLACE = 0.7  # likewise, between their centroids, below which they are readings of one object
+REPEAT_SHARE = 0.03  # what is left of the weight of a further reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +40,17 @@ class Detector:
     points: int  # the most per size, in an image as large as those of the training
     image_size: Array  # (2,): the training images' typical width and height
 
-    def patches(self, pyramid: Pyramid, kind: str, most: int | None = None) -> Patches:
-        """The patches of an image, for a mapping of this `kind`."""
+    def patches(self, pyramid: Pyramid, kind: str, training: bool = False) -> Patches:
+        """The patches of an image, for a mapping of this `kind`. Training takes more, and keeps those on the object."""
         sizes, enlargement = self.sizes, math.sqrt(pyramid.size.prod() / self.image_size.prod())
         points = round(self.points * min(max(enlargement**2, 1), 8))
         if kind == "identity":  # nothing tells the object's size, so it is taken to fill the same part of the image
             sizes, points = sizes * enlargement, self.points
         elif kind == "image" and enlargement > 1.2:  # the object may be larger too
             sizes = sizes[0] * SCALE_STEP ** np.arange(len(sizes) + round(math.log(enlargement, SCALE_STEP)))
-        return interest_points(pyramid, sizes.tolist(), most or points, SPACINGS[kind], faintest=1e-4)
+        if training and kind != "identity":
+            return interest_points(pyramid, sizes.tolist(), 3 * points, TRAINING_SPACINGS[kind], faintest=1e-4)
+        return interest_points(pyramid, sizes.tolist(), points, SPACINGS[kind], faintest=1e-4)
 
     def describe(self, pyramid: Pyramid, patches: Patches) -> Array:
         return DESCRIPTORS[self.descriptor](pyramid, patches)
@@ -165,16 +169,13 @@ class PatchVoter:
 
 
 def _discounted(poses: list[VotedPose]) -> list[VotedPose]:
-    """Rank modes anew, so that a second object comes before a second reading of the first.
-
-    A patch shows one object, so a mode loses most of what it has from patches that support a stronger one.
-    """
-    taken, ranked = np.zeros(len(poses[0].support) if poses else 0), []
-    for pose in poses:
-        claims = pose.support * pose.weight
-        ranked.append(pose._replace(weight=float((claims * np.where(taken > claims / 4, REPEAT_SHARE, 1)).sum())))
-        taken = np.maximum(taken, claims)
-    return sorted(ranked, key=lambda pose: -pose.weight)
+    """Rank modes anew, so that a second object comes before a second reading of the first."""
+    middles = np.array([pose.pose[:, :2].mean(axis=0) for pose in poses]).reshape(-1, 2)
+    reaches = SAME_PLACE * np.array([spread(pose.pose) for pose in poses])
+    again = [(np.linalg.norm(middles[:rank] - middle, axis=1) < reaches[:rank]).any()
+             for rank, middle in enumerate(middles)]
+    return sorted((pose._replace(weight=pose.weight * REPEAT_SHARE) if repeated else pose
+                   for pose, repeated in zip(poses, again, strict=True)), key=lambda pose: -pose.weight)
 
 
 def _repeats(points: Array, others: list[VotedPose], tolerance: float) -> bool:

@@ -16,7 +16,8 @@ class VoterSettings(Settings):
     scales: int = setting(5, "Number of patch sizes, each 1.41 times the last.", limits=(1, 9))
     patch_size: float = setting(0.0, "The middle patch size, or 0 to take it from the poses and images.", "px",
                                 (0.0, 4096.0))
-    points: int = setting(80, "Most interest points of each size in an image.", limits=(1, 2000))
+    points: int = setting(0, "Most interest points of each size in an image, or 0 to choose by the mapping.",
+                          limits=(0, 2000))
     neighbours: int = setting(0, "Reference patches that vote for each patch, or 0 to choose by the mapping.",
                               limits=(0, 100))
     keep: float = setting(1.0, "Share of the patches to keep; below 1, boosting chooses them.", limits=(0.001, 1.0))
