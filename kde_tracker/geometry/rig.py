@@ -88,7 +88,7 @@ def intersect_rays(origins: Array, directions: Array, weights: Array | None = No
     `origins` is (n_rays, 3), `directions` (..., n_rays, 3) of unit length or NaN where there is no ray, and
     `weights` (..., n_rays). A point without two rays that cross is NaN.
     """
-    known = np.isfinite(directions).all(axis=-1)
+    known = np.isfinite(directions.sum(axis=-1))
     share = known * (1.0 if weights is None else weights)
     share = share / np.maximum(share.sum(axis=-1, keepdims=True), 1e-300)
     along = np.where(known[..., None], directions, 0)

@@ -4,6 +4,7 @@ A moving point passes through the planes about two cameras' baseline at the same
 across those planes, plane by plane, is one signal in both videos, and the lag at which it correlates is their offset.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -59,7 +60,8 @@ def measure_flow(frames: Iterable[tuple[float, Image]]) -> Flow:
     matcher.setFinestScale(1)
     matcher.setVariationalRefinementIterations(0)
     times: list[float] = []
-    rows, earlier, then = [np.empty((0, 5))], np.empty(0), 0.0
+    earlier: Array = np.empty(0)
+    rows, then = [np.empty((0, 5))], 0.0
     for time, image in frames:
         scale = FLOW_SIDE / max(image.shape)
         small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -136,9 +138,9 @@ def _match(cameras: tuple[Camera, Camera], flows: tuple[Flow, Flow]) -> Match | 
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), 100)
     lag, planes = fit(np.ones(count))
     traded = lags[0] + lag - (_peak(correlation) - reach)  # lag that rests on the calibration being off
-    deviation = np.linalg.norm([np.std([fit(draw)[0] for draw in draws]), traded / 2, LEAST_DEVIATION])
+    deviation = math.hypot(np.std([fit(draw)[0] for draw in draws]), traded / 2, LEAST_DEVIATION)
     seconds = grids[0][0] - grids[1][0] + (lags[0] + lag) * period
-    return Match(Offset(seconds, float(deviation) * period), abs(planes) * plane_pitch)
+    return Match(Offset(seconds, deviation * period), abs(planes) * plane_pitch)
 
 
 def _signals(cameras: tuple[Camera, Camera], flows: tuple[Flow, Flow]) -> tuple[list[Array], float]:

@@ -74,7 +74,7 @@ def parse_ros_yaml(text: str, name: str, rename: bool) -> Camera:
     except (yaml.YAMLError, RecursionError) as error:
         raise CalibrationError(f"this is not valid YAML ({' '.join(str(error).split())}); mend that line") from None
     fields = document if isinstance(document, dict) else {}
-    info = {INFO_KEYS.get(key, key): value for key, value in fields.items()}
+    info = {INFO_KEYS.get(key, str(key)): value for key, value in fields.items()}
     missing = [key for key, short in INFO_KEYS.items() if short not in info and len(key) > 1]
     if missing:
         raise CalibrationError(f"it has no {', '.join(missing)}; give a file as ROS camera_calibration writes it")

@@ -19,8 +19,8 @@ def foreground(background: Background, image: Image, shape: tuple[int, int],
     """Flags, uint8, on a grid of `shape` over a `crop` of `image`: 1 where it is neither the room nor a shadow."""
     part, nobody = image[crop].copy(), np.zeros((1, 1, 2), np.float32)
     part.flags.writeable = False  # as the tracker's images are, so that one compiled form serves both
-    evidence = Evidence(np.zeros(1), part, background.room[crop].copy(), background.light, float(background.noise), SHADOWS,
-                        background.surroundings, nobody, nobody)
+    evidence = Evidence(np.zeros(1), part, background.room[crop].copy(), background.light, float(background.noise),
+                        SHADOWS, background.surroundings, nobody, nobody)
     return (sample_foreground(evidence, *shape)[0] > 127).astype(np.uint8)
 
 

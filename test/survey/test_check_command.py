@@ -100,7 +100,7 @@ def test_swapped_backgrounds_and_blank_or_moving_views_are_named():
 
 
 def test_a_late_video_is_found_and_the_printed_option_mends_it(tmp_path, capsys):
-    scene = make_scene(["boxing"], seconds=2.5, fps=20, size=(320, 240), cameras=2, seed=1)
+    scene = make_scene(["circling"], seconds=4, fps=20, size=(400, 300), cameras=2)
     write_calibration(tmp_path / "rig.toml", scene.cameras)
     shots = list(scene)
     for name, kept in (("cam01", shots[3:]), ("cam02", shots[:-3])):
@@ -113,6 +113,6 @@ def test_a_late_video_is_found_and_the_printed_option_mends_it(tmp_path, capsys)
     assert "late in cam02" in report, report
     option = re.search(r"--offset cam02=(\S+)", report)
     deviation = float(re.search(r"\+- (\S+) frames", report)[1]) / 20
-    assert abs(float(option[1]) + 0.15) < 3 * deviation < 0.15
+    assert abs(float(option[1]) + 0.15) < 3 * deviation < 0.1
     assert main([*command, *option[0].split()]) == 0
     assert "--offset" not in capsys.readouterr().out

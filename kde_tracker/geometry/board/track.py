@@ -51,7 +51,10 @@ def follow_board(name: str, frames: Iterable[tuple[float, Image]], board: Board,
                  interval: float = INTERVAL) -> BoardTrack:
     """Follow the board through a stream of times and images, and search for it every `interval` seconds."""
     times, corners, followed, slots = [], [], [], []
-    size, last_slot, earlier, held, flow = (0, 0), None, np.empty(0), None, np.zeros(2)
+    earlier: Array = np.empty(0)
+    held: Array | None = None
+    carried: Array | None
+    size, last_slot, flow = (0, 0), None, np.zeros(2)
     for time, image in frames:
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
         if last_slot is not None and grey.shape != earlier.shape:

@@ -69,8 +69,8 @@ def gather(board: Board, cameras: Sequence[Camera], tracks: Sequence[BoardTrack]
     places = []
     rows: list[list[Array]] = [[np.empty((0, 8))] for _ in cameras]
     for time in instants:
-        sights = {i: np.hstack(sight) for i, track in enumerate(tracks)
-                  if (sight := track.at(time - offsets[i], board))}
+        sights = {i: np.hstack(seen) for i, track in enumerate(tracks)
+                  if (seen := track.at(time - offsets[i], board))}
         options = []
         for i, sight in sights.items():
             for rotation, translation, _ in _poses(board, cameras[i], sight[:, :2]):
