@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -38,14 +39,14 @@ class BagCamera:
     count: int  # of images
     info: Any  # its first CameraInfo, with ROS 2's field names, or None
 
-    def frames(self) -> Iterator[tuple[float, Image]]:
-        """Each image with its stamp in seconds, in recorded order.
+    def frames(self, step: int = 1) -> Iterator[tuple[float, Image]]:
+        """Each image, or every `step`-th, with its stamp in seconds, in recorded order.
 
         An image that is damaged, or stamped no later than the one before, is left out with a warning.
         """
         latest, disordered, damaged, fault = -np.inf, 0, 0, None
         with _reading(self.path) as reader:
-            for received, message in _messages(reader, self.topic):
+            for received, message in islice(_messages(reader, self.topic), 0, None, step):
                 time = seconds_of(message.header.stamp)
                 if time == 0 and latest >= 0:  # a driver that leaves stamps empty
                     time = (received - reader.start_time) * 1e-9

@@ -110,6 +110,7 @@ class Rig:
         self._feeds: list[tuple[str, Feed]] = []
         self._unpaired: dict[str, tuple[deque[Any], deque[Any]]] = {
             name: (deque(maxlen=MASK_DELAY), deque(maxlen=MASK_DELAY)) for name in self.names}
+        self._sizes: dict[str, tuple[int, int]] = {}
         self._info: Any = None
         self._info_used: Any = None
         self._first_image = math.inf
@@ -147,8 +148,7 @@ class Rig:
                 size = image.shape[1], image.shape[0]
                 if not self.settings.calibration and not self._calibrate_from_info(name, size):
                     continue
-                if size != tuple(self.cameras[name].size):
-                    self.cameras[name].resized(size)
+                self._check_size(self.cameras[name], size)
                 if view.mask is not None:
                     masks[name] = cv2.resize(mask_of(view.mask), size, interpolation=cv2.INTER_NEAREST)
                 images[name] = image
@@ -185,6 +185,11 @@ class Rig:
                 return
             pair[is_mask], pair[1 - is_mask] = message, [others.popleft() for _ in range(partner + 1)][-1]
         self.matcher.add(name, View(seconds_of(message.header.stamp), time.monotonic(), *pair))
+
+    def _check_size(self, camera: Camera, size: tuple[int, int]) -> None:
+        if self._sizes.get(camera.name) != size and camera.resized(size) is not camera:
+            logger.info("%s: rescaled the calibration from %dx%d to %dx%d", camera.name, *camera.size, *size)
+        self._sizes[camera.name] = size
 
     def _note_info(self, info: CameraInfo) -> None:
         self._info = info

@@ -66,7 +66,7 @@ def test_every_frame_of_every_camera_is_found(tmp_path, storage):
     np.testing.assert_array_equal(cameras["left"].info.k, K)
     assert cameras["right"].info is None
     for camera in cameras.values():
-        assert camera.count == 3
+        assert camera.count == 3 and len(list(camera.frames(step=2))) == 2
         assert levels(camera) == levels(camera) == [(10.0, 0), (10.1, 10), (10.2, 20)]
 
 

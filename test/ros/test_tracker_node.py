@@ -15,6 +15,7 @@ from std_msgs.msg import Header
 
 from kde_tracker.io.sources import open_source
 from kde_tracker.ros.messages import cloud_message, image_message, jpeg_message
+from kde_tracker.voting.fitting import fit_voter
 
 PERIOD = 33_333_333  # nanoseconds
 SHRUNK = (320, 240)  # the test's own DDS settings are the default ones, which lose large best-effort images
@@ -88,6 +89,10 @@ def test_any_publisher_is_followed(driver, kind, qos):
     driver.until_tracked()
 
 
+def test_smaller_images_are_tracked_with_a_rescaled_calibration(driver):
+    assert driver.tracker.log().count("from 640x480 to 320x240") == 1
+
+
 def test_a_looping_bag_resets_once_and_is_tracked_on(driver):
     driver.now += 2 * 10**9
     driver.until_tracked()
@@ -123,7 +128,7 @@ def test_a_tracker_that_falls_behind_takes_the_newest_frame_and_counts_the_rest(
 
 
 @pytest.mark.parametrize(("change", "words"), [({"encoding": "32FC1"}, "'32FC1' is not supported"),
-                                               ({"height": 999}, "cannot be read"), ({"height": 180}, "640x480")])
+                                               ({"height": 999}, "cannot be read"), ({"height": 180}, "320x180")])
 def test_a_bad_frame_is_reported_and_outlived(driver, change, words):
     def send_bad_frame():
         message = driver.next_message()
@@ -188,6 +193,25 @@ def test_users_masks_drive_the_voter_and_the_fit_without_a_background(probe, cas
         masks.publish(image_message(message.header, np.uint8(driver.masks[driver.index][..., 0] > 127)))
 
     driver.until_tracked(send)
+
+
+def test_a_users_own_voter_publishes_its_image_points(probe):
+    def picture(left, top):
+        image = np.zeros((120, 160), np.uint8)
+        image[top:top + 48, left:left + 48] = texture
+        return image, [[left, top], [left + 47, top], [left + 20, top + 47]]
+
+    texture = np.random.default_rng(0).integers(0, 256, (6, 6), np.uint8).repeat(8, axis=0).repeat(8, axis=1)
+    images, poses = zip(*(picture(20 + 7 * step, 20 + 3 * step) for step in range(10)), strict=True)
+    fit_voter(images, np.array(poses, float)).save(probe.folder / "voter.npz")
+    publisher, (image, points) = probe.node.create_publisher(Image, "camera/image_raw", 1), picture(71, 24)
+    clouds = probe.listen(PointCloud2, "camera/pose_hypotheses")
+    probe.start("pose_voter", voter=probe.folder / "voter.npz", niceness=0)
+    probe.until(lambda: clouds, meanwhile=lambda: publisher.publish(
+        image_message(Header(stamp=probe.node.get_clock().now().to_msg()), image)))
+    table = np.frombuffer(clouds[0].data, "<f4").reshape(clouds[0].height, 3, 6)
+    np.testing.assert_allclose(table[0, :, 3:5], points, atol=4)
+    assert np.isnan(table[..., :3]).all()
 
 
 @pytest.mark.parametrize(("parameters", "words"), [
