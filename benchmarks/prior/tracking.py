@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from benchmarks import score
+from benchmarks.cases import SCORED, Joints
 from benchmarks.prior.data import Data, Row
 from kde_tracker import Tracker
 from kde_tracker.arrays import Array, Image
-from kde_tracker.body.skeleton import JOINT_NAMES
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.backgrounds import read_backgrounds
 from kde_tracker.io.calibration import read_calibration, select_cameras
@@ -19,12 +19,10 @@ from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 
 ALL_VIEWS = ("cam01", "cam02", "cam03", "cam04")
-SCORED = [JOINT_NAMES.index(name) for name in score.JOINTS]
 LEFT_LEG = [score.JOINTS.index(f"left_{name}") for name in ("hip", "knee", "ankle")]
 OCCLUDER = (150, 60, 170)  # BGR
 LEG_HIDDEN = (2.5, 3.5)  # seconds
 
-Joints = dict[int, dict[str, Array]]  # by frame and person, as `score.read` gives them
 Cover = Callable[[Image, Camera, Array, float], Image]  # hides part of an image, given the true joints and the time
 
 
