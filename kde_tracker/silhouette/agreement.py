@@ -9,7 +9,7 @@ from kde_tracker.body.pulls import VERTEX, WEIGHT
 from kde_tracker.compiled import kernel
 from kde_tracker.silhouette.colours import Evidence, covering_ratios
 from kde_tracker.silhouette.layers import EMPTY, Layers, sample_cells, segment_of, slot_of
-from kde_tracker.silhouette.parts import N_SEGMENTS, REGION_FIDELITY, Parts
+from kde_tracker.silhouette.parts import N_REGIONS, N_SEGMENTS, REGION_FIDELITY, Parts
 
 # The columns of an agreement. Layer cells: all that are visible, those that speak for the segment and against it, and
 # the sum of their log ratios. Then lines across its outline: all, and those that lie on an edge.
@@ -19,10 +19,11 @@ CLEAR_RATIO = 2.5
 
 @kernel
 def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int, pulls: Array, parts: Parts,
-                      edge_weight: float) -> Array:
+                      edge_weight: float) -> tuple[Array, Array]:
     """The agreement, (N_SEGMENTS, COLUMNS), of what is visible of one person, from every `stride`-th cell.
 
-    Of the lines' `pulls`, those with at least `edge_weight` count as on an edge.
+    Of the lines' `pulls`, those with at least `edge_weight` count as on an edge. Also returns the share of
+    such lines around each region of each segment, (N_SEGMENTS, N_REGIONS); a region with none takes its segment's.
     """
     agreement = np.zeros((N_SEGMENTS, COLUMNS))
     places, covers, behind, _ = sample_cells(layers, slot, stride, 0)
@@ -35,9 +36,16 @@ def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int
         agreement[segment, FOR] += stride * (ratios[i] > CLEAR_RATIO)
         agreement[segment, AGAINST] += stride * (ratios[i] < 1 / CLEAR_RATIO)
         agreement[segment, LOG_RATIO] += stride * math.log(ratios[i])
+    shares, lines = np.zeros((N_SEGMENTS, N_REGIONS)), np.zeros((N_SEGMENTS, N_REGIONS))
     for pull in range(len(pulls)):
-        vertex = int(pulls[pull, VERTEX])
-        agreement[parts.segments[vertex], LINES] += 1
-        agreement[parts.segments[vertex], EDGES] += (
-            pulls[pull, WEIGHT] > edge_weight * REGION_FIDELITY[parts.regions[vertex]])
-    return agreement
+        segment, region = parts.segments[int(pulls[pull, VERTEX])], parts.regions[int(pulls[pull, VERTEX])]
+        on_edge = pulls[pull, WEIGHT] > edge_weight * REGION_FIDELITY[region]
+        agreement[segment, LINES] += 1
+        agreement[segment, EDGES] += on_edge
+        lines[segment, region] += 1
+        shares[segment, region] += on_edge
+    for segment in range(N_SEGMENTS):
+        usual = agreement[segment, EDGES] / (agreement[segment, LINES] + 1)
+        for region in range(N_REGIONS):
+            shares[segment, region] = (shares[segment, region] + usual) / (lines[segment, region] + 1)
+    return agreement, shares

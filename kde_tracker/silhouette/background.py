@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array, Image
-from kde_tracker.silhouette.colours import BINS, N_BINS, PER_COLOUR, UNKNOWN
+from kde_tracker.silhouette.colours import BINS, N_BINS, PER_COLOUR, SHADOWS, UNKNOWN
 from kde_tracker.silhouette.light import LIGHT_CELLS, measure_light
 
 OFFLINE_WIDTH = 240  # pixels along the longer side at which a clip's motion is judged
 FILLED_EDGINESS = 8  # the tolerance of a pixel that was learned alone
+GREY_SHADOWS = 0.012
 CHANGED = 24  # grey levels
 MAX_OCCUPANCY = 0.38  # the share of a clip during which a place may be covered and still be taken for the room
 
@@ -20,6 +21,8 @@ class Background:
         self.pixels = _with_tolerance(image)
         self.local_light = np.ones((LIGHT_CELLS, LIGHT_CELLS, 3), np.float32)
         self.light = self.local_light.copy()  # exposure times local light
+        # Without colour, any darker clothes would pass for a shadow.
+        self.shadows = SHADOWS if np.ptp(image[::8, ::8], axis=2).mean() > 1 else GREY_SHADOWS
         self.noise = 3.0  # grey levels
         self.blind = False  # True while the image has nothing to do with the room: covered, blank or turned away
         self.surroundings = np.zeros(N_BINS, np.float32)

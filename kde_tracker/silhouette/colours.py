@@ -55,7 +55,7 @@ class Evidence(NamedTuple):
     room: Array  # (h, w), uint32: the bytes of the empty room's colour and of a tolerance that is wider on its edges
     light: Array  # (rows, columns, 3), float32: by how much each part of the room is brighter now
     noise: float  # grey levels
-    shadows: float  # SHADOWS or FEW_SHADOWS
+    shadows: float  # the share of the room that is expected to be in shadow
     surroundings: Array  # (N_BINS,), the likelihood of each bin where the room is UNKNOWN
     counts: Array  # (slots, N_REGIONS, N_BINS), float32: colours seen on each person, per unit of volume
     scales: Array  # (slots, N_REGIONS, 2), float32: likelihood = counts * scales[0] + scales[1]
@@ -81,7 +81,7 @@ def in_image(evidence: Evidence, x: float, y: float) -> bool:
 def room_likelihood(colour: tuple[f32, f32, f32], room: tuple[f32, f32, f32], tolerance: f32, shadows: f32) -> f32:
     """Of `colour`, where the empty room has the colour `room`: a heavy-tailed match, or a darker copy."""
     one = f32(1)
-    length = np.sqrt(room[0] * room[0] + room[1] * room[1] + room[2] * room[2] + one)
+    length = np.sqrt(room[0] * room[0] + room[1] * room[1] + room[2] * room[2] + f32(1e-3))
     along = (colour[0] * room[0] + colour[1] * room[1] + colour[2] * room[2]) / length
     across2 = abs(colour[0] * colour[0] + colour[1] * colour[1] + colour[2] * colour[2] - along * along)
     precision = one / (tolerance * tolerance)

@@ -26,7 +26,7 @@ class Stage(NamedTuple):
     samples: int  # per line; an even number
     error: float  # metres by which even a clear edge may miss the mesh, as a standard deviation
     every: int  # only every so-manieth line is read
-    pressure: float = 0.07  # the weight, against a clear edge's, of a line that lies all inside or all outside
+    pressure: float = 0.08  # the weight, against a clear edge's, of a line that lies all inside or all outside
 
 
 @kernel

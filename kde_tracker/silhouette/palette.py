@@ -43,7 +43,7 @@ class Palettes:
 
     def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, trusted: Array, stride: int,
               repeats: int = 1) -> None:
-        """Take every `stride`-th cell that shows one of this person's `trusted` segments."""
+        """Take every `stride`-th cell that shows this person where `trusted`, (N_SEGMENTS, N_REGIONS)."""
         for _ in range(repeats):
             self._lessons += 1
             _learn(self.counts, self.totals, self.scales, view, slot, evidence, layers, trusted, stride, self._lessons)
@@ -79,7 +79,7 @@ def _learn(counts: Array, totals: Array, scales: Array, view: int, slot: int, ev
     from_others = FROM_OTHER_VIEWS * min(1.0, 3 / max(len(counts) - 1, 1))
     for i in range(len(entries)):
         # Beside another segment, a small error of pose would teach that one's colour.
-        if bordering[i] or not 0 <= as_room[i] < PLAIN_ROOM or not trusted[segment_of(entries[i])]:
+        if bordering[i] or not 0 <= as_room[i] < PLAIN_ROOM or not trusted[segment_of(entries[i]), region_of(entries[i])]:
             continue
         draw = (97 * lesson + i) % len(JITTER)
         colour = colour_bin(_jittered(colours[0, i], draw, 0), _jittered(colours[1, i], draw, 1),

@@ -28,11 +28,11 @@ SIDE_ON = 0.5  # the sine of the angle from which a person is seen from the side
 HEIGHTS = (1.05, 2.3)  # metres
 PROMISING, BODY_LIKE = 0.27, 0.38  # the least `likeness_to_body` of a first fit, and of a polished one
 ODDEST = 70.0
-FIRST_CARRIAGE = 0.1  # seconds' worth of standing upright
+FIRST_CARRIAGE = 0.2  # seconds' worth of standing upright
 NEAR_FLOOR = 0.3  # metres
 POLISHING, SHAPE_STAGES = (COARSE, MEDIUM, MEDIUM, FINE), 2
 # How firmly a fit holds to its first guess: one over the variance of the root's position, then of each turn.
-LOOSE = np.diag(np.r_[np.full(3, 0.15**-2), np.full(N_STATE - 3, 0.3**-2)])
+LOOSE = np.diag(np.r_[np.full(3, 0.1**-2), np.full(N_STATE - 3, 0.2**-2)])
 VOTED_ERROR = 0.04  # metres
 LOOK_ALIKE_ERROR = np.array([1.0 if name.endswith(("toe", "head")) else VOTED_ERROR for name in JOINT_NAMES])
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.skeleton import TYPICAL_HEIGHT
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
 from kde_tracker.motion.prior import MotionPrior
@@ -30,8 +31,9 @@ HANDICAP = 0.008  # the lead that a proven track has over a challenger
 LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
 LIKELY = 0.5  # the `Form.likeness` from which a fit is a person if it also moves
 SHAPELESS = 0.25  # and below which a track is dropped
+WALKED = 0.2  # metres
 PROBATION_TIME = 0.5  # seconds
-FLOOR_WEIGHT = 1 / 0.017**2
+FLOOR_WEIGHT = 1 / 0.03**2
 
 
 class Crowd:
@@ -42,6 +44,7 @@ class Crowd:
         self._slots = range(settings.max_people + SPARE_SLOTS)
         self.palettes = Palettes(views, len(self._slots))
         self.floor_weight = FLOOR_WEIGHT if has_floor and views == 1 else 0.0
+        self._scaleless = views == 1 and not has_floor  # nothing then tells size from distance
         self._roster, self._turned_away = Roster(), TurnedAway()
 
     @property
@@ -56,7 +59,8 @@ class Crowd:
 
     @property
     def known_height(self) -> float:
-        return self._body.height if self._body else self.settings.height
+        """Metres, or 0 if the images are to tell."""
+        return self._body.height if self._body else self.settings.height or TYPICAL_HEIGHT * self._scaleless
 
     def follow(self, time: float, sights: Sequence[Sight], crowded: bool) -> None:
         """Predict everybody, fit each among the others, and drop whoever has been hidden for too long."""
@@ -86,7 +90,7 @@ class Crowd:
         # Somebody who has been followed well keeps their body and their colours.
         known = strayed.track if strayed and strayed.track.proven and not strayed.probation else None
         body = self._body or (known.body if known else None)
-        shape = None if body else ShapeBelief.of_anybody(self.settings.height)
+        shape = None if body else ShapeBelief.of_anybody(self.known_height)
         slots = self._free_slots()
         if not slots or self._turned_away.shuns(place, time):
             return None
@@ -145,11 +149,13 @@ class Crowd:
         elif subject.track.hidden:
             subject.track = track
         subject.rivals = {rival: -HANDICAP * subject.track.proven for rival in tracks if rival is not subject.track}
-        if subject.probation and (vouched or track.verdict.outline > PLAIN):
+        if subject.probation and track.verdict.widely_seen and (vouched or track.verdict.outline > PLAIN):
             self._name(subject)
         return subject.track
 
     def _passes(self, track: Track, probation: Probation) -> bool:
+        if not track.verdict.widely_seen and track.distance_to(probation.place) < WALKED:
+            return False  # an onlooker at the edge of the rig
         return track.verdict.outline > PLAIN or (track.form.likeness > LIKELY and probation.stirs(track.fit))
 
     def _name(self, subject: Subject) -> None:

@@ -14,9 +14,9 @@ from kde_tracker.settings import TrackerSettings
 from kde_tracker.tracking.inertia import Inertia
 
 STEERING_TIME = 0.025  # seconds in which the prior's velocity takes over from inertia, on familiar motion
-PULL_TIME = 0.2  # seconds over which the prior's density counts once, since neighbouring frames repeat it
+PULL_TIME = 0.12  # seconds over which the prior's density counts once, since neighbouring frames repeat it
 UNFAMILIAR = 0.12  # the trust that is left on motion unlike any in the prior
-HEADING_SPREAD, TILT_SPREAD = 0.5, 0.2  # radians, counted once in a thirtieth of a second
+HEADING_SPREAD, TILT_SPREAD = 0.38, 0.18  # radians, counted once in a thirtieth of a second
 HEADING_SPEED = 0.6  # metres a second from which people face along their path
 
 
@@ -26,7 +26,7 @@ class Foresight:
         self._history = MotionHistory(prior) if prior is not None and settings.prior_weight else None
         self._settings = settings
         self._forecast: Forecast | None = None
-        self.familiarity = 0.0
+        self.familiarity = 0.5
 
     def predict(self, inertia: Inertia, time: float, seconds: float) -> Inertia:
         """The belief at `time`, which is `seconds` after that of `inertia`."""

@@ -27,7 +27,7 @@ FARTHEST = np.radians([200, 90, 150, 140])
 VARIANTS = 7  # of the grid, so that no direction always falls between its points
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
-WORTH_TRYING = 0.022  # the gain in one view, in the unit of `verdict.merit`, from which a limb is fitted in its new place
+WORTH_TRYING = 0.026  # the gain in one view, in the unit of `verdict.merit`, from which a limb is fitted in its new place
 PAUSES = (0.05, 0.45)  # seconds before a doubted limb is searched for again, at first and at most
 ODDITY_COST = 0.0016  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.

@@ -24,4 +24,4 @@ class Person:
     proportions: Proportions  # the same object from frame to frame until the lengths change
     settled: bool  # True once the lengths are fixed
     placed: bool  # False with an uncalibrated camera: the root's position is then zero and `joints` are hip-centred
-    image_joints: dict[str, Array]  # per camera, (N_JOINTS, 2), pixels
+    image_joints: dict[str, Array]  # per camera that the person is not behind, (N_JOINTS, 2), pixels

@@ -9,16 +9,18 @@ from kde_tracker.body.kinematics import joint_centres, state_of
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.pulls import stepped
 from kde_tracker.body.skeleton import N_JOINTS, STATE_NAMES
-from kde_tracker.geometry.camera import Camera
+from kde_tracker.geometry.camera import Camera, project_points
 from kde_tracker.silhouette.parts import JOINT_SEGMENTS
 from kde_tracker.tracking.person import Person
 from kde_tracker.tracking.track import Track
 
 INSTANT = 1e-4  # seconds over which the root's angles are differenced
-# The filter takes each frame's errors for independent, which they are not, and the mesh for exact. So its
-# deviations are widened, and get a floor for the mismatch of body and mesh (metres or radians).
-WIDENING = 1.3
-MISMATCH = np.array([0.006 if name[-2:] in ("_x", "_y", "_z") else np.radians(1.2) for name in STATE_NAMES])
+# The filter takes each frame's errors for independent, which they are not, and the mesh for exact. So its deviations
+# are widened, and get a floor for the mismatch of body and mesh (metres or radians) that grows with its roughness.
+# One camera also errs in depth in ways that last.
+WIDENING, LONE_WIDENING = 1.15, 2.0
+MISMATCH = np.array([0.006 if name[-2:] in ("_x", "_y", "_z") else np.radians(1.0) for name in STATE_NAMES])
+LONE_MISMATCH = 4 * MISMATCH
 
 
 def report(person: int, track: Track, cameras: Sequence[Camera], upright_to_world: Array, previous: Person | None
@@ -26,7 +28,8 @@ def report(person: int, track: Track, cameras: Sequence[Camera], upright_to_worl
     """`cameras` are in the upright world, as the track is. `previous` keeps the root's angles from wrapping."""
     inertia, proportions, placed = track.inertia, track.body.proportions, cameras[0].placed
     joints = joint_centres(inertia.pose, proportions)
-    pixels = {camera.name: camera.project(joints) for camera in cameras}
+    projected = ((camera.name, project_points(camera.packed, joints)) for camera in cameras)
+    pixels = {name: points[:, :2] for name, points in projected if points[0, 2] > 0}
     origin = 0.0 if placed else inertia.pose.position
 
     def in_world(pose: Pose) -> Pose:
@@ -38,5 +41,7 @@ def report(person: int, track: Track, cameras: Sequence[Camera], upright_to_worl
     variances[:3] = upright_to_world**2 @ variances[:3] * placed
     variances[3:6] = variances[5], *[(variances[3] + variances[4]) / 2] * 2
     seen = np.zeros(N_JOINTS, bool) if track.hidden else track.verdict.seen_segments[JOINT_SEGMENTS]
-    return Person(person, track.time, state, velocity, np.sqrt(WIDENING**2 * variances + MISMATCH**2),
+    widening, mismatch = (WIDENING, MISMATCH) if len(track.fit.sights) > 1 else (LONE_WIDENING, LONE_MISMATCH)
+    deviation = np.sqrt(widening**2 * variances + (track.form.roughness**2 * mismatch) ** 2)
+    return Person(person, track.time, state, velocity, deviation,
                   (joints - origin) @ upright_to_world.T, seen, proportions, track.shape is None, placed, pixels)

@@ -55,7 +55,7 @@ class Search:
     def run(self, time: float, sights: Sequence[Sight], crowd: Crowd) -> None:
         self._last = time
         guise = GUISES[self._turn % len(GUISES) if not crowd.people or crowd.ailing else 0]
-        sights = [sight._replace(evidence=sight.evidence._replace(shadows=guise.shadows)) for sight in sights]
+        sights = [sight._replace(evidence=guise.applied(sight.evidence)) for sight in sights]
         found = self._hypotheses(time, sights, crowd, guise)
         if len(found) < self._needed:
             self._next = time + self._voting * (PAUSES[1] / 2 if crowd.people and self._waited < time else EMPTY_PAUSE)

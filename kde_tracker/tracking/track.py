@@ -24,16 +24,16 @@ from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
 
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
 SHAPE_INTERVAL = 0.12  # seconds between looks at the shape, once the first few are done
-SHAPE_SHARE = 0.35  # of one frame's evidence on shape that counts, since neighbouring frames err alike
+SHAPE_SHARE = 0.3  # of one frame's evidence on shape that counts, since neighbouring frames err alike
 POSTURE_TIME = 0.075  # seconds over which the resting posture pulls with its full weight
 HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teaches the shape, and joins the prior
 UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
 PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`
 YOUNG = 0.15  # seconds for which every limb of a new track is doubted
-BETTER_LIMB = 0.025  # the `merit` that a moved limb must gain in one view
-COLOUR_STRIDE, TEACHING_OUTLINE = 7, 0.3  # every so-manieth cell teaches, on segments with this share on edges
+BETTER_LIMB = 0.03  # the `merit` that a moved limb must gain in one view
+COLOUR_STRIDE, TEACHING_OUTLINE = 7, 0.15  # every so-manieth cell teaches, on regions with this share on edges
 TEXTURED_VIEWS = 2  # up to which patches of the surface are followed too
-FAMILIAR_PRIZE, FORWARDS_PRIZE = 0.08, 0.06  # in the unit of `merit`
+FAMILIAR_PRIZE, FORWARDS_PRIZE = 0.1, 0.08  # in the unit of `merit`
 SAME_POSE = 0.3  # metres or radians
 
 
@@ -79,7 +79,7 @@ class Track:
         self._recover_limb(crowded or self.time - self.born < YOUNG, shape)
         covariance = np.linalg.inv(self.fit.hessian[:N_STATE, :N_STATE])
         self.inertia, self.last_seen = self.inertia.corrected(self.fit.pose, covariance, self._precision), self.time
-        self.form.update(self.fit, self.verdict, self.step)
+        self.form.update(self.fit, self.verdict, self.foresight.familiarity, self.step)
         self.proven |= self.time - self.born > PROVING_TIME and self.form.likeness > PROVING_LIKENESS
         if shape and self.verdict.health > HEALTHY:
             self._learn_shape(shape)
@@ -89,11 +89,9 @@ class Track:
         if self.hidden:
             return
         first = self.time == self.born and not self.proven
-        trusted = self.verdict.segments_on_edges(TEACHING_OUTLINE / (1 + first))
-        for sight, layers, sharpness in zip(self.fit.sights, self.fit.layers, self.verdict.sharpness, strict=True):
-            if sharpness > TEACHING_OUTLINE / 2:
-                palettes.learn(sight.view, self.slot, sight.evidence, layers, trusted, 1 if first else COLOUR_STRIDE,
-                               repeats=1 + first)
+        for sight, layers, on_edges in zip(self.fit.sights, self.fit.layers, self.verdict.on_edges, strict=True):
+            palettes.learn(sight.view, self.slot, sight.evidence, layers, on_edges >= TEACHING_OUTLINE / (1 + first),
+                           1 if first else COLOUR_STRIDE, repeats=1 + first)
         if len(self.fit.sights) <= TEXTURED_VIEWS:
             self.fit.remember_textures(self._textures, self.step)
         else:

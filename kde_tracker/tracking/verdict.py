@@ -1,6 +1,7 @@
 """Judging a fit: whether it shows a person, which parts of them are seen, and which of two fits is better."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,25 +22,28 @@ UNDECIDED = 0.35
 TRUNK_CELLS = 80  # of the trunk alone, to start a track
 PLAIN = 0.38  # the share of its outline on edges from which a fit is plainly a person
 FORM_TIME, BEST_TIME = 0.15, 4.0  # seconds over which a form is averaged, and over which its best is forgotten
-GOOD_OUTLINE, ROUGHENING = 0.7, 1.3  # the share on edges in close-fitting clothes, and how errors grow below it
-SLIPPED = 0.72  # the share of its best outline that a track must keep
+GOOD_OUTLINE = 0.7  # the share on edges in close-fitting clothes
+STRANGE = 0.2  # the familiarity of its motion that a track must keep
+SLIPPED = 0.58  # the share of its best outline that a track must keep
 FEWEST_LINES = 40
 SEEN_CELLS = 12  # that must speak for a segment
 ROUGH = Stage(spacing=0.018, samples=10, error=0.012, every=2, pressure=0.0)
-OUTLINE_PRIZE, ODDITY_PRICE, SKIN_PRIZE, BALANCE_PRICE = 0.3, 0.006, 0.15, 0.03  # in the unit of `merit`
+OUTLINE_PRIZE, ODDITY_PRICE, SKIN_PRIZE, BALANCE_PRICE = 0.27, 0.0065, 0.15, 0.03  # in the unit of `merit`
 POSTURE_PRICE = 0.0014  # square metres of log ratio per unit of posture cost
 
 
-def _agreement(fit: Fit, stride: int) -> Array:
-    """(sights, N_SEGMENTS, COLUMNS), as the fit was last drawn."""
-    return np.array([measure_agreement(sight.evidence, layers, fit.slot, stride, pulls, body_parts(),
-                                       1 / (ON_EDGE**2 + 4 * for_rig(FINE, len(fit.sights)).error ** 2))
-                     for sight, layers, pulls in zip(fit.sights, fit.layers, fit.pulls, strict=True)])
+def _agreement(fit: Fit, stride: int) -> tuple[Array, Sequence[Array]]:
+    """`measure_agreement` of every sight, as the fit was last drawn."""
+    edge_weight = 1 / (ON_EDGE**2 + 4 * for_rig(FINE, len(fit.sights)).error ** 2)
+    agreements, on_edges = zip(*(
+        measure_agreement(sight.evidence, layers, fit.slot, stride, pulls, body_parts(), edge_weight)
+        for sight, layers, pulls in zip(fit.sights, fit.layers, fit.pulls, strict=True)), strict=True)
+    return np.array(agreements), on_edges
 
 
 class Verdict:
     def __init__(self, fit: Fit) -> None:
-        agreement = _agreement(fit, STRIDE)
+        agreement, self.on_edges = _agreement(fit, STRIDE)
         by_sight, self._by_segment = agreement.sum(1).tolist(), agreement.sum(0).tolist()
         # Per sight: the share of the silhouette that looks like this person, and of the outline that lies on an edge.
         # What is neither for nor against may be an occluder, and counts less.
@@ -58,6 +62,12 @@ class Verdict:
         return 4 * np.count_nonzero(self.seen_segments) >= 3 * len(self.seen_segments)
 
     @property
+    def widely_seen(self) -> bool:
+        """Whether the trunk is in the images of three cameras, or of more than half."""
+        watching = sum(cells >= TRUNK_CELLS for cells in self._trunk_cells)
+        return watching >= 3 or 2 * watching > len(self._trunk_cells)
+
+    @property
     def promising(self) -> bool:
         return self._holds(support=0.65, sharpness=0.04, views=2)
 
@@ -74,9 +84,6 @@ class Verdict:
         """Whether a segment lies on the room, or on no edge."""
         found = self._by_segment[segment]
         return found[AGAINST] > 0.2 * found[AREA] or found[EDGES] < 0.25 * found[LINES] + 2
-
-    def segments_on_edges(self, share: float) -> Array:
-        return np.array([found[EDGES] >= share * found[LINES] for found in self._by_segment])
 
     def _holds(self, support: float, sharpness: float, views: int, trunk_cells: float = 0) -> bool:
         sights = list(zip(self.support, self.sharpness, self._trunk_cells, strict=True))
@@ -100,22 +107,24 @@ class Form:
 
     def __init__(self, fit: Fit, verdict: Verdict) -> None:
         self.likeness = likeness_to_body(fit, verdict)
+        self._familiarity = 0.5
         self._outline, self._best_outline, self._age = verdict.outline, max(verdict.outline, 0.1), 0.0
 
     @property
     def roughness(self) -> float:
         """By what factor this person's outline misses the mesh more than a close-fitting one does."""
-        return min(max(GOOD_OUTLINE / self._best_outline, 1.0) ** ROUGHENING, 3.0)
+        return min(max(GOOD_OUTLINE / self._best_outline, 1.0), 3.0)
 
     @property
     def slipping(self) -> bool:
-        """Whether the fit has become clearly worse than it can be, as when one camera has the sides exchanged."""
-        return self._outline < SLIPPED * self._best_outline
+        """Whether the fit has become clearly worse, or its motion strange, as when one camera has the sides exchanged."""
+        return self._outline < SLIPPED * self._best_outline or self._familiarity < STRANGE
 
-    def update(self, fit: Fit, verdict: Verdict, seconds: float) -> None:
+    def update(self, fit: Fit, verdict: Verdict, familiarity: float, seconds: float) -> None:
         self._age += seconds
         share = min(seconds / min(FORM_TIME, self._age), 1.0)
         self.likeness += share * (likeness_to_body(fit, verdict) - self.likeness)
+        self._familiarity += min(seconds / (3 * FORM_TIME), 1.0) * (familiarity - self._familiarity)
         self._outline += share * (verdict.outline - self._outline)
         self._best_outline = max(self._outline, self._best_outline * (1 - seconds / BEST_TIME))
 
@@ -125,7 +134,7 @@ def merit(fit: Fit, anchor: Array) -> float:
     cell_areas = [(layers.pitch * math.dist(camera[CENTRE:CENTRE + 3], anchor) / camera[FOCAL]) ** 2
                   for layers, sight in zip(fit.redraw().layers, fit.sights, strict=True)
                   for camera in [sight.evidence.camera]]
-    region_term = _agreement(fit, 1)[..., LOG_RATIO].sum(1) @ cell_areas
+    region_term = _agreement(fit, 1)[0][..., LOG_RATIO].sum(1) @ cell_areas
     return float(region_term - POSTURE_PRICE * posture_cost(fit.pose.angles)) / len(fit.sights)
 
 

@@ -41,6 +41,9 @@ class Guise(NamedTuple):
     shadows: float
     rolls: tuple[float, ...]  # radians by which they lean in the image
 
+    def applied(self, evidence: Evidence) -> Evidence:
+        return evidence._replace(shadows=min(self.shadows, evidence.shadows))
+
 
 # Searches that fail take these in turn: also somebody upside down, in grey before a grey room, or lying.
 GUISES = (Guise(SHADOWS, (0.0,)), Guise(SHADOWS, (0.0, math.pi)), Guise(FEW_SHADOWS, (0.0,)),
@@ -104,7 +107,7 @@ class View:
             background.follow_light(image)
         self._shown = background
         self.evidence = None if background.blind else Evidence(
-            self.camera.packed, image, background.room, background.light, background.noise, SHADOWS,
+            self.camera.packed, image, background.room, background.light, background.noise, background.shadows,
             background.surroundings, self._palettes.counts[self.index], self._palettes.scales[self.index])
         if background.blind:
             self._wait_for_the_room(image, time)
@@ -118,7 +121,7 @@ class View:
         if self.evidence is None:
             return []
         shape = grid_shape(self.camera.size, VOTING_POINTS)
-        foreground = self.sieve.sift(*sample_foreground(self.evidence._replace(shadows=guise.shadows), *shape),
+        foreground = self.sieve.sift(*sample_foreground(guise.applied(self.evidence), *shape),
                                      self.time, patient)
         foreground[self.occupied(shape, people, clearance=1.5)] = 0
         solid = cv2.morphologyEx((foreground > 127).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))

@@ -16,7 +16,7 @@ from kde_tracker.silhouette.foreground import sample_foreground
 from kde_tracker.silhouette.layers import EMPTY, draw_body, entry_of, layers_around
 from kde_tracker.silhouette.lines import Stage, find_outline, read_lines
 from kde_tracker.silhouette.palette import Palettes
-from kde_tracker.silhouette.parts import N_SEGMENTS, body_parts
+from kde_tracker.silhouette.parts import N_REGIONS, N_SEGMENTS, body_parts
 from kde_tracker.silhouette.texture import Texture, match_patches, remaining, remember_patches
 from kde_tracker.tracking.rehearsal import rehearsal
 
@@ -72,7 +72,8 @@ def test_shadows_and_exposure_are_not_foreground_but_a_person_is():
 
 def test_learned_colours_speak_for_the_body_and_strange_ones_say_nothing():
     palettes = Palettes(1, 1)
-    palettes.learn(0, 0, evidence_of(IMAGE, ROOM, palettes), drawn(VERTICES)[1], np.ones(N_SEGMENTS, bool), 1, 10)
+    palettes.learn(0, 0, evidence_of(IMAGE, ROOM, palettes), drawn(VERTICES)[1],
+                   np.ones((N_SEGMENTS, N_REGIONS), bool), 1, 10)
     image = ROOM.copy()
     image[0, :2] = IMAGE[120, 160], (0, 255, 0)
     places = np.array([[0, 1, 2, -5], [0, 0, 0, 0]], np.float32)

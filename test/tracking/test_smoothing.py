@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from filmed import film, follow, mean_error
+from filmed import film, mean_error
 
 from kde_tracker.body.pose import standing
 from kde_tracker.body.pulls import step_between, stepped
@@ -9,11 +9,6 @@ from kde_tracker.io.footage import FrameSet
 from kde_tracker.tracking import smoothing
 from kde_tracker.tracking.inertia import PERSISTENCE, SPEEDS, Inertia
 from kde_tracker.tracking.smoother import smooth_columns
-
-
-def frame_sets(shots, change=lambda shot, name, image: image):
-    return [FrameSet(shot.frame, shot.time, {name: change(shot, name, image) for name, image in shot.images.items()},
-                     {}, None) for shot in shots]
 
 
 def jitter(people, shots):
@@ -55,11 +50,11 @@ def test_hindsight_is_steadier_and_fills_in_the_frames_before_the_start(block, m
     monkeypatch.setattr(smoothing, "BLOCK", block)
     walk = film()
 
-    def late(shot, name, image):  # one camera alone starts no track in a rig
-        return walk.backgrounds[name] if shot.frame < 4 and name != "cam01" else image
-
-    causal = follow(walk.tracker(), walk.shots, late)
-    numbers, people = zip(*smoothing.track_smoothly(walk.tracker, lambda: frame_sets(walk.shots, late)), strict=True)
+    sets = [FrameSet(shot.frame, shot.time, shot.images if shot.frame >= 4 else {"cam01": shot.images["cam01"]}, {}, None)
+            for shot in walk.shots]  # one camera alone starts no track in a rig
+    tracker = walk.tracker()
+    causal = [tracker.track(views.images, views.time) for views in sets]
+    numbers, people = zip(*smoothing.track_smoothly(walk.tracker, lambda: sets), strict=True)
     assert numbers == tuple(range(len(walk.shots))) and not any(causal[:4])
-    assert mean_error(people[3:], walk.shots[3:]) < 0.02
+    assert mean_error(people, walk.shots) < 0.02
     assert jitter(people[10:], walk.shots[10:]) < 0.8 * jitter(causal[10:], walk.shots[10:])
