@@ -28,6 +28,7 @@ class _Stream:
     stamp: float = -math.inf  # of the last view that was in order
     heard: float = -math.inf  # when that arrived
     stray: View | None = None  # its last view, if that was far from the others in time
+    strayed: float = -math.inf  # since when its views have been
     awaited: bool = True
 
 
@@ -56,6 +57,8 @@ class ViewMatcher:
         stream = self._streams[name]
         if self._newest and not _on_one_clock(self._newest, view):
             self.dropped[name, "off_clock"] += stream.stray is not None
+            if stream.stray is None:
+                stream.strayed = view.arrival if stream.heard > -math.inf else -math.inf
             stream.stray = view
             self._follow_majority(view)
             return
@@ -120,7 +123,7 @@ class ViewMatcher:
         if len(moved) <= stayed:
             return
         if self._newest and view.stamp < self._newest.stamp:
-            if any(stray.stamp > self._streams[name].stamp and view.arrival - self._streams[name].heard < DOUBT
+            if any(stray.stamp > self._streams[name].stamp and view.arrival - self._streams[name].strayed < DOUBT
                    for name, stray in moved.items()):
                 return  # their own stamps still rise, so they may only have been held up
             self.restarts += 1

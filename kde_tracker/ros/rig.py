@@ -157,6 +157,8 @@ class Rig:
         return images, masks
 
     def follow_publishers(self) -> None:
+        if not self.received and self._node.count_publishers("preparing"):  # recordings wait for that node
+            self._opened = time.monotonic()
         for _, feed in self._feeds:
             feed.follow_publishers()
 

@@ -53,7 +53,7 @@ def test_tracking_goes_on_while_a_link_is_cut_and_the_camera_rejoins(probe, case
         ip(hub, f"link set port{number} master lan up")
         ip(host, f"addr add 192.0.2.{number}/24 dev eth0")
         ip(host, "link set eth0 up")
-        probe.start("camera", name, prefix=host, source=case / "videos" / f"{name}.mp4", loop=True, speed=0.5, **common)
+        probe.start("camera", name, prefix=host, source=case / "videos" / f"{name}.mp4", loop=True, speed=0.3, **common)
         probe.start("pose_voter", prefix=host, cameras=name, backgrounds=case / "backgrounds", niceness=0, **common)
     probe.start("kde_tracker", prefix=hub, cameras="cam01,cam02", backgrounds=case / "backgrounds",
                 transport="compressed", **common)

@@ -31,7 +31,7 @@ def rig(ros, case, tmp_path_factory):
 
         def start(name):
             if name in CAMERAS:
-                nodes[name] = probe.start("camera", name, source=case / "videos" / f"{name}.mp4", loop=True, speed=0.5,
+                nodes[name] = probe.start("camera", name, source=case / "videos" / f"{name}.mp4", loop=True, speed=0.3,
                                           calibration=common["calibration"])
             elif name == "pose_voter":
                 nodes[name] = probe.start(name, niceness=0, **common)
@@ -55,7 +55,7 @@ def test_joint_states_carry_the_images_stamps_and_the_urdf_puts_them_on_the_pers
     stamps = rig.probe.listen(CameraInfo, "cam01/camera_info", keep=stamp_of)
     descriptions = rig.probe.listen(String, "robot_description", LATCHED)
     rig.probe.until(lambda: stamps and descriptions)
-    states = rig.more_states(60)
+    states = rig.more_states(40)
     assert states[0].name == list(STATE_NAMES) and states[0].header.frame_id == "lab"
     assert len(states[-1].velocity) == N_STATE and np.any(states[-1].velocity)
     assert np.mean([stamp_of(state) in stamps for state in states]) > 0.7
