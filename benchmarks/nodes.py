@@ -47,7 +47,7 @@ class Bench:
     def start(self, node: str, namespace: str, **parameters: object) -> NodeProcess:
         return self._running.enter_context(NodeProcess(
             node, namespace, {"calibration": self.case / "calibration.toml", **parameters},
-            ["--log-level", "warn"], stdout=subprocess.DEVNULL))
+            ["--log-level", "error"], stdout=subprocess.DEVNULL))
 
     def start_cameras(self, cameras: list[str], loop: bool) -> dict[str, NodeProcess]:
         return {name: self.start("camera", f"/bench/{name}", source=self.case / "videos" / f"{name}.mp4", loop=loop)
@@ -79,8 +79,8 @@ def summary(sent: dict[int, float], arrivals: dict[int, float]) -> str:
     due = [stamp for stamp in sent if stamp >= first]
     delays = [1e3 * (arrivals[stamp] - sent[stamp]) for stamp in due if stamp in arrivals]
     median, high, top = np.percentile(delays, [50, 95, 99])
-    return (f"{len(delays)} of {len(due)} frames ({len(delays) / len(due):.1%}); latency {median:.1f} ms median, "
-            f"{high:.1f} at 95%, {top:.1f} at 99%")
+    return (f"from frame {len(sent) - len(due)}, {len(delays)} of {len(due)} frames ({len(delays) / len(due):.1%}); "
+            f"latency {median:.1f} ms median, {high:.1f} at 95%, {top:.1f} at 99%")
 
 
 def playback(case: Path, cameras: list[str]) -> None:

@@ -37,8 +37,9 @@
     # Votes per camera while everybody is tracked. From 0.01 to 1000 Hz.
     idle_rate: 0.5
 
-    # How far the voter lowers its priority, so that it delays no frame. From 0 to 19.
-    niceness: 10
+    # How far the voter lowers its priority, so that it delays no frame. Much more makes its hypotheses too late on a
+    # busy host. From 0 to 19.
+    niceness: 3
 
     # Folder or model-hub name of the patch descriptor used when no background is known.
     descriptor_weights: "facebook/dinov2-small"

@@ -41,8 +41,8 @@ class Inbox:
     def receive(self, timeout: float) -> None:
         """Wait up to `timeout` seconds for a message, then deliver all that there are."""
         if self._wait_set is None:
-            self._wait_set = rclpy_implementation.WaitSet(len(self._subscriptions), 1, 0, 0, 0, 0,
-                                                          self._node.context.handle)
+            context: Any = self._node.context.handle
+            self._wait_set = rclpy_implementation.WaitSet(len(self._subscriptions), 1, 0, 0, 0, 0, context)
         self._wait_set.clear_entities()
         self._wait_set.add_guard_condition(self._idle.handle)
         for subscription in self._subscriptions:

@@ -142,9 +142,11 @@ def in_background(work: Callable[[], None]) -> "Future[None]":
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            work()
         except Exception as error:
             outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
 
     threading.Thread(target=run, name="background", daemon=True).start()
     return outcome

@@ -73,7 +73,7 @@ class Outputs:
         self._drawn: set[int] = set()
         self._overlays = {name: node.create_publisher(Image, f"{name}/overlay", 1) for name in camera_names}
         self._masks = {name: node.create_publisher(Image, f"{name}/mask", 1) for name in camera_names}
-        self._state_publisher = node.create_client(SetParameters, "robot_state_publisher/set_parameters")
+        self._state_publisher: Any = node.create_client(SetParameters, "robot_state_publisher/set_parameters")
         self._handed_over: Proportions | None = None
         self._request: Any = None
 

@@ -49,7 +49,8 @@ class VoterNodeSettings(Settings):
     max_hypotheses: int = setting(8, "Most hypotheses published per image.", limits=(1, 1000))
     rate: float = setting(15.0, "Most votes per camera while the tracker searches or is absent.", "Hz", (0.01, 1000.0))
     idle_rate: float = setting(0.5, "Votes per camera while everybody is tracked.", "Hz", (0.01, 1000.0))
-    niceness: int = setting(10, "How far the voter lowers its priority, so that it delays no frame.", limits=(0, 19))
+    niceness: int = setting(3, "How far the voter lowers its priority, so that it delays no frame. Much more makes "
+                               "its hypotheses too late on a busy host.", limits=(0, 19))
 
 
 @dataclass(frozen=True)
