@@ -1,5 +1,6 @@
 """The `camera` node: a device, stream, video, image folder or bag as image_raw and camera_info."""
 
+import gc
 import itertools
 import logging
 import math
@@ -129,6 +130,7 @@ class CameraNode(Shell):
                     published, latest = time.monotonic(), self._start_time + position
                     self._wait_for(position + 0.5 / source.fps)  # decode when the tracker has done with this frame
             lap_start += lap_length or seconds + 1 / source.fps
+            gc.collect()  # a closed decoder holds megabytes in a reference cycle, and little else triggers a collection
         logger.info("%s has ended, after %d frames", source.label, self._frames)
         self._stopping.wait(BEHIND)  # the last image is still on its way
 
@@ -156,6 +158,7 @@ class CameraNode(Shell):
             except InputError as error:
                 self._fault = report_fault("trying again", error)
                 self._stopping.wait(RETRY)
+            gc.collect()  # as in `_play`
 
     def _is_watched(self) -> bool:
         return bool(self._raw.get_subscription_count() or self._compressed.get_subscription_count())
