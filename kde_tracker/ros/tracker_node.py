@@ -140,6 +140,9 @@ class TrackerNode(Shell):
         seconds = seconds_of(cloud.header.stamp)
         if seconds > self._rig.matcher.time + JUMP:  # from before time jumped back
             return
+        if cloud.height and not self._people and seconds < self._rig.matcher.time - JUMP:
+            logger.warning("hypotheses come too late to start a track; free a core for pose_voter, set its niceness "
+                           "to 0, or use fewer or smaller images")
         try:
             self._tracker.suggest(name, hypotheses_of(cloud), seconds)
         except InputError as error:
