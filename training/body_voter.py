@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,12 +14,22 @@ from kde_tracker.body.skeleton import TYPICAL_HEIGHT
 from kde_tracker.voting import body
 from kde_tracker.voting.boosting import boost, calibrated
 from kde_tracker.voting.database import PatchDatabase
+from kde_tracker.voting.index import cluster
 from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, join_patches
 from kde_tracker.voting.places import Place
-from kde_tracker.voting.projection import learn_projection
+from kde_tracker.voting.projection import Projection, learn_projection
 from kde_tracker.voting.sites import MOST_PAIRS, matching_differences, relative_targets, site_database
-from training.silhouettes import PIXELS_PER_METRE, Silhouette, clothed, clutter, damaged, silhouettes
+from training.silhouettes import (
+    PIXELS_PER_METRE,
+    Silhouette,
+    clothed,
+    clutter,
+    damaged,
+    random_poses,
+    silhouettes,
+    tumbling_poses,
+)
 
 PLACE_MAPPING = PoseMapping("image", floor=0.08, growth=0.12)
 FIGURE_MAPPING = PoseMapping("image", floor=0.03, growth=0.15)
@@ -44,7 +55,7 @@ def place_database(samples: Iterable[Silhouette], rng: np.random.Generator) -> P
                                        examples, rng, np.concatenate(noisy))
     projection = learn_projection(descriptors, CODE_LENGTH, differences)
     people = boost(PatchDatabase.build(descriptors, patches, examples, places, PLACE_MAPPING, projection), KEPT_PLACES)
-    empty = (Pyramid(clutter(rng)) for _ in range(len(people.codes) // 60))
+    empty = (Pyramid(clutter(rng)) for _ in range(len(people.codes) // 180))
     decoys = np.concatenate([body.describe(pyramid, _corners(pyramid, rng), 0.0) for pyramid in empty])
     return calibrated(people, np.arange(len(places)), 0.5).with_decoys(decoys)
 
@@ -59,29 +70,50 @@ def _corners(pyramid: Pyramid, rng: np.random.Generator) -> Patches:
     return Patches(np.rint(patches.centres), np.rint(patches.sizes))  # whole numbers pack well
 
 
-def figure_database(samples: Iterable[Silhouette], rng: np.random.Generator) -> PatchDatabase:
-    """Patches at the sites that vote for the joints."""
-    clean: list[Array] = []
+def _figure_examples(samples: Iterable[Silhouette], rng: np.random.Generator,
+                     damage: int) -> tuple[Array, list[Array], Array]:
+    """Descriptors, (sites, examples, length); those of the first `damage` examples damaged; and the figures."""
+    clean, figures = [], []
     noisy: list[Array] = []
-    figures = []
     for sample, previous in _with_previous(samples):
         foreground = clothed(sample.labels, rng)
         place = Place.of(foreground)._replace(elevation=sample.elevation)
         clean.append(body.describe(Pyramid(foreground), place.patches(), place.elevation).astype(np.float16))
-        if len(noisy) < MOST_PAIRS:
+        if len(noisy) < damage:
             noisy.append(_describe_near(damaged(sample.labels, previous, rng), place, PLACE_ERROR, rng))
         figures.append((sample.figure - [place.centre.real, place.centre.imag, 0]) / place.spread)
-    poses = np.clip(np.rint(np.array(figures, np.float32) * STORED_SPREAD), -127, 127)
-    stored = Place(0, STORED_SPREAD).patches()
-    centres, sizes = (np.repeat(values[:, None], len(poses), axis=1) for values in (stored.centres, stored.sizes))
-    descriptors, queries, sources = np.stack(clean, axis=1), np.stack(noisy, axis=1), np.arange(len(poses))
+    return np.stack(clean, axis=1), noisy, np.clip(np.rint(np.array(figures, np.float32) * STORED_SPREAD), -127, 127)
+
+
+def _stored_sites(count: int) -> list[Array]:
+    """The patches' centres and sizes, (sites, count, ...), which are the same for every stored figure."""
+    return [np.repeat(values[:, None], count, axis=1) for values in Place(0, STORED_SPREAD).patches()[:2]]
+
+
+def figure_database(samples: Iterable[Silhouette], rng: np.random.Generator) -> PatchDatabase:
+    """Patches at the sites that vote for the joints."""
+    descriptors, noisy, poses = _figure_examples(samples, rng, MOST_PAIRS)
+    (centres, sizes), queries = _stored_sites(len(poses)), np.stack(noisy, axis=1)
     projections = []
     for site, described in enumerate(descriptors):
         targets = relative_targets(poses, Patches(centres[site], sizes[site]), FIGURE_MAPPING)
-        differences = matching_differences(described, targets, sources, rng, queries[site])
+        differences = matching_differences(described, targets, np.arange(len(poses)), rng, queries[site])
         projections.append(learn_projection(described, CODE_LENGTH, differences))
     database = boost(site_database(descriptors, centres, sizes, poses, FIGURE_MAPPING, projections), KEPT_FIGURES)
     return calibrated(database, np.arange(len(database.poses)), 1.0)
+
+
+def with_rare_figures(known: PatchDatabase, samples: Iterable[Silhouette], rng: np.random.Generator) -> PatchDatabase:
+    """Add every patch of these samples. They are too few to shape the projections, or to be left to boosting."""
+    descriptors, _, poses = _figure_examples(samples, rng, 0)
+    rare = site_database(descriptors, *_stored_sites(len(poses)), poses, FIGURE_MAPPING,
+                         [Projection(*one) for one in zip(*known.projection, strict=True)])
+    codes = np.concatenate([known.codes, rare.codes])
+    sites = np.concatenate([part.sites_of(np.arange(len(part.codes))) for part in (known, rare)])
+    centroids, cells = cluster(codes, sites, len(descriptors))
+    return replace(known, poses=np.concatenate([known.poses, poses]), codes=codes, centroids=centroids, cells=cells,
+                   examples=np.append(known.examples, rare.examples + len(known.poses)),
+                   patches=join_patches([known.patches, rare.patches]), gates=np.append(known.gates, rare.gates))
 
 
 def _describe_near(foreground: Array, place: Place, error: float, rng: np.random.Generator) -> Array:
@@ -104,8 +136,11 @@ def main() -> None:
     parser.add_argument("--silhouettes", type=int, default=72_000, help="How many to draw for the joints' votes.")
     arguments = parser.parse_args()
     rng = np.random.default_rng(0)
-    figures = figure_database(silhouettes(arguments.silhouettes, rng), rng)
-    save(arguments.out, place_database(silhouettes(arguments.silhouettes // 8, rng), rng), figures)
+    figures = figure_database(silhouettes(random_poses(arguments.silhouettes, rng), rng), rng)
+    places = place_database(silhouettes(random_poses(arguments.silhouettes // 8, rng), rng), rng)
+    rng = np.random.default_rng(1)
+    save(arguments.out, places,
+         with_rare_figures(figures, silhouettes(tumbling_poses(arguments.silhouettes // 18, rng), rng), rng))
 
 
 if __name__ == "__main__":

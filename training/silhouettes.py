@@ -87,8 +87,22 @@ def random_poses(count: int, rng: np.random.Generator) -> list[Pose]:
     return poses
 
 
-def silhouettes(count: int, rng: np.random.Generator) -> Iterator[Silhouette]:
-    for number, pose in enumerate(random_poses(count, rng)):
+def tumbling_poses(count: int, rng: np.random.Generator) -> list[Pose]:
+    """Poses that are far from upright: cartwheels and handstands in loose styles, and any pose laid on its side."""
+    poses = [pose._replace(rotation=cv2.Rodrigues(np.pi / 2 * np.array([np.cos(turn), np.sin(turn), 0]))[0]
+                           @ pose.rotation)
+             for pose, turn in zip(random_poses(count // 5, rng), rng.uniform(0, 2 * np.pi, count // 5), strict=True)]
+    while len(poses) < count:
+        motion = random_motion(rng, 6.0, 20.0, "cartwheel")
+        for pose in map(motion.pose, np.flatnonzero(motion.rotations[:, 2, 2] < 0.8)):
+            angles = pose.angles + rng.normal(0, rng.uniform(0.03, 0.14), N_ANGLES) * (UPPER_LIMITS - LOWER_LIMITS)
+            rotation = pose.rotation @ cv2.Rodrigues(rng.normal(0, [0.15, 0.25, 0.5]))[0]
+            poses.append(Pose(pose.position, rotation, np.clip(angles, LOWER_LIMITS, UPPER_LIMITS)))
+    return poses[:count]
+
+
+def silhouettes(poses: list[Pose], rng: np.random.Generator) -> Iterator[Silhouette]:
+    for number, pose in enumerate(poses):
         if number % VIEWS_PER_BODY == 0:
             body = Body.random(rng)
         joints = joint_centres(pose, body.proportions)

@@ -95,7 +95,7 @@ def train(images: Sequence[Array], poses: Array, settings: VoterSettings,
     if kind != "identity":
         database = gated(database, np.concatenate(clutter))
     voter = PatchVoter(tuple(columns), detector, database, settings.neighbours or NEIGHBOURS[kind],
-                       local and local.finish(), units, _levels(poses, kind))
+                       local.finish() if local else None, units, _levels(poses, kind))
     return Training(voter, np.arange(len(poses)), np.array(local.sources if local else []))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kde_tracker.archive import load_archive, save_archive
 from kde_tracker.arrays import Array
-from kde_tracker.density.modes import Kernels, climb_each_point, find_modes
+from kde_tracker.density.modes import Kernels, Mode, climb_each_point, find_modes
 from kde_tracker.errors import InputError
 from kde_tracker.voting.database import PatchDatabase, VotedPose, Votes
 from kde_tracker.voting.descriptors import DESCRIPTORS
@@ -28,7 +28,7 @@ RIVAL_SHARE = 0.25  # of the weight of the last mode asked for, below which a mo
 MOST_REFINED = 8  # when all modes are asked for
 SAME_POSE = 0.15  # the mean distance between points, in spreads, below which two modes are one
 SAME_PLACE = 0.7  # likewise, between their centroids, below which they are readings of one object
-REPEAT_SHARE = 0.03  # what is left of the weight of a further reading
+REPEAT_SHARE = 0.003  # what is left of the weight of a further reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ class PatchVoter:
         elif kind == "identity":
             modes = find_modes(votes.kernels, 2 * most, SEEDS * most)
         else:
-            modes = find_modes(votes.kernels, 3 * most + 3, SEEDS * most, chances=self._crowding(votes.kernels))
+            modes = self._search(votes.kernels, most)
         poses = [votes.supported(mode) for mode in modes]
         if kind == "identity":
             return [pose._replace(pose=self._in_units(climb_each_point(votes.kernels, mode, 0.7)))
@@ -107,6 +107,21 @@ class PatchVoter:
         if self.local:
             poses = self._refined(self.local, pyramid, poses, most or MOST_REFINED)
         return [pose._replace(pose=self.mapping.from_pixels(pose.pose, pyramid.size)) for pose in poses[:most]]
+
+    def _search(self, kernels: Kernels, objects: int) -> list[Mode]:
+        """Modes around so many objects in turn, so that a faint one is not starved of seeds by a clear one."""
+        middles, chances = kernels.centres[:, :2].mean(axis=0), self._crowding(kernels)
+        modes: list[Mode] = []
+        for _ in range(objects):
+            found = find_modes(kernels, 6, SEEDS, chances=chances) if chances.any() else []
+            if not found:
+                break
+            reach = spread(found[0].position) + 0.3 * np.median(self.detector.sizes) * self.mapping.pixel_size
+            chances = chances * (np.linalg.norm(middles.T - found[0].position[:, :2].mean(axis=0), axis=1) > reach)
+            modes += [mode for mode in found
+                      if all(mean_distance(mode.position, other.position) > SAME_POSE * reach for other in modes)]
+        total = max(sum(mode.weight for mode in modes), 1)
+        return sorted((mode._replace(weight=mode.weight / total) for mode in modes), key=lambda mode: -mode.weight)
 
     def _crowding(self, kernels: Kernels) -> Array:
         """Chances of seeding that favour votes whose middles fall among many others, as clutter's do not."""
