@@ -1,10 +1,12 @@
 """A small mixture of Gaussians: what a kernel density becomes once part of its vector is known."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.compiled import kernel
 
 
 class Mixture(NamedTuple):
@@ -14,19 +16,12 @@ class Mixture(NamedTuple):
     means: Array  # (k, d)
     precisions: Array  # (k, d, d)
 
-    def _shares(self, point: Array) -> tuple[float, Array, Array]:
-        pulls = (self.precisions @ (self.means - point)[..., None])[..., 0]
-        terms = self.log_weights - 0.5 * (pulls * (self.means - point)).sum(axis=1)
-        shares = np.exp(terms - terms.max())
-        return float(terms.max() + np.log(shares.sum())), shares / shares.sum(), pulls
-
     def log_density(self, point: Array) -> float:
-        return self._shares(point)[0]
+        return _linearise(*self, np.ascontiguousarray(point, float))[0]
 
     def linearise(self, point: Array) -> tuple[Array, Array]:
         """The log density's gradient, (d,), and the positive definite Gauss-Newton Hessian of its negative, (d, d)."""
-        _, shares, pulls = self._shares(point)
-        return shares @ pulls, np.tensordot(shares, self.precisions, 1)
+        return _linearise(*self, np.ascontiguousarray(point, float))[1:]
 
     def climb(self, start: Array, steps: int = 200) -> Array:
         """The mode that is reached from `start`. No step lowers the density."""
@@ -54,3 +49,28 @@ class Mixture(NamedTuple):
             rows, root = chosen == component, np.linalg.cholesky(self.precisions[component])
             draws[rows] = self.means[component] + np.linalg.solve(root.T, draws[rows].T).T
         return draws
+
+
+@kernel
+def _linearise(log_weights: Array, means: Array, precisions: Array, point: Array) -> tuple[float, Array, Array]:
+    count, size = means.shape
+    pulls, terms, largest = np.empty((count, size)), np.empty(count), -math.inf
+    for k in range(count):
+        terms[k] = log_weights[k]
+        for i in range(size):
+            pull = 0.0
+            for j in range(size):
+                pull += precisions[k, i, j] * (means[k, j] - point[j])
+            pulls[k, i] = pull
+            terms[k] -= pull * (means[k, i] - point[i]) / 2
+        largest = max(largest, terms[k])
+    total, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
+    for k in range(count):
+        total += math.exp(terms[k] - largest)
+    for k in range(count):
+        share = math.exp(terms[k] - largest) / total
+        for i in range(size):
+            gradient[i] += share * pulls[k, i]
+            for j in range(size):
+                hessian[i, j] += share * precisions[k, i, j]
+    return largest + math.log(total), gradient, hessian
