@@ -7,7 +7,7 @@ import numpy as np
 from kde_tracker.arrays import Array
 from kde_tracker.body.pulls import VERTEX, WEIGHT
 from kde_tracker.compiled import kernel
-from kde_tracker.silhouette.colours import Evidence, covering_ratios
+from kde_tracker.silhouette.colours import Evidence, covering_ratios, read_pixels
 from kde_tracker.silhouette.layers import EMPTY, Layers, sample_cells, segment_of, slot_of
 from kde_tracker.silhouette.parts import N_REGIONS, N_SEGMENTS, REGION_FIDELITY, Parts
 
@@ -29,7 +29,7 @@ def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int
     places, covers, behind, _ = sample_cells(layers, slot, stride, 0)
     for i in range(len(behind)):
         behind[i] = EMPTY if slot_of(behind[i]) == slot else behind[i]
-    ratios = covering_ratios(evidence, places, covers, behind)
+    ratios = covering_ratios(evidence, read_pixels(evidence, places), covers, behind)
     for i in range(len(ratios)):
         segment = segment_of(covers[i])
         agreement[segment, AREA] += stride

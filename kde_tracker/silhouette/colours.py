@@ -142,12 +142,12 @@ def body_likelihood(evidence: Evidence, entry: int, colour: int) -> f32:
 
 
 @kernel
-def covering_ratios(evidence: Evidence, places: Array, covers: Array, behind: Array) -> Array:
+def covering_ratios(evidence: Evidence, pixels: Pixels, covers: Array, behind: Array) -> Array:
     """How much likelier each pixel is as the `Layers` entry that `covers` it than as the one `behind` it.
 
     That may also be EMPTY, for the room, or HIDDEN. Pixels that are hidden or outside the image have the ratio 1.
     """
-    _, bins, as_room = read_pixels(evidence, places)
+    _, bins, as_room = pixels
     ratios = np.empty(len(bins), f32)
     for i in range(len(bins)):
         bare, told = behind[i] == EMPTY, (behind[i] != HIDDEN) & (as_room[i] != OUTSIDE)

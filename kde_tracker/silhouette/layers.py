@@ -15,6 +15,8 @@ from kde_tracker.geometry.camera import FOCAL, NEAREST_DEPTH, SIZE
 from kde_tracker.geometry.raster import rasterise
 from kde_tracker.silhouette.parts import N_SEGMENTS, Parts
 
+f32 = np.float32
+
 CELL = 0.02  # metres, at the person's distance
 MARGIN = 0.25  # metres around the person
 MAX_CELLS = 256  # along each side, reached only by somebody who brushes past the lens
@@ -68,12 +70,19 @@ def entry_of(slot: int, region: int) -> int:
 
 
 @inlined
-def entries_at(layers: Layers, x: float, y: float) -> tuple[int, int]:
-    """The nearest and the next entry at a pixel. Beyond the layers it is those of their border."""
+def cell_at(layers: Layers, x: float, y: float) -> int:
+    """Where a pixel's nearest entry is among the flattened cells. Beyond the layers, it is that of their border."""
     rows, columns = layers.cells.shape[:2]
-    column = np.uint32(min(max(int((x - layers.left) / layers.pitch + 0.5), 0), columns - 1))
-    row = np.uint32(min(max(int((y - layers.top) / layers.pitch + 0.5), 0), rows - 1))
-    return layers.cells[row, column, 0], layers.cells[row, column, 1]
+    column = min(max((f32(x) - f32(layers.left)) / f32(layers.pitch) + f32(0.5), f32(0)), f32(columns - 1))
+    row = min(max((f32(y) - f32(layers.top)) / f32(layers.pitch) + f32(0.5), f32(0)), f32(rows - 1))
+    return np.uint32(2 * (np.int32(row) * np.int32(columns) + np.int32(column)))
+
+
+@inlined
+def entries_at(layers: Layers, x: float, y: float) -> tuple[int, int]:
+    """The nearest and the next entry at a pixel."""
+    cell = cell_at(layers, x, y)
+    return layers.cells.flat[cell], layers.cells.flat[cell + 1]
 
 
 @kernel

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.silhouette.colours import Evidence, covering_ratios
+from kde_tracker.silhouette.colours import Evidence, covering_ratios, read_pixels
 from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, cells_of
 
 REFINEMENT = 4  # level-set points per layer cell, at most
@@ -31,7 +31,7 @@ def draw_contour(mask: Array, evidence: Evidence, layers: Layers, slot: int) -> 
     places = (np.array([columns, rows]) * layers.pitch / scale + [[layers.left], [layers.top]]).astype(np.float32)
     covers = cv2.resize(entries, size, interpolation=cv2.INTER_NEAREST)[rows, columns]
     log_ratios = np.zeros_like(model)
-    log_ratios[rows, columns] = np.log(covering_ratios(evidence, places, covers, np.full_like(covers, EMPTY)))
+    log_ratios[rows, columns] = np.log(covering_ratios(evidence, read_pixels(evidence, places), covers, np.full_like(covers, EMPTY)))
     level = model
     for _ in range(STEPS):  # gradient descent, with the coupling taken implicitly
         spike = SOFTNESS / (SOFTNESS**2 + level**2)

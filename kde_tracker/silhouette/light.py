@@ -61,8 +61,12 @@ def measure_light(image: Array, room: Array, local_light: Array, light: Array) -
 
 
 @kernel
-def follow_local_light(colours: Array, occupied: Array, room: Array, light: Array, local_light: Array) -> None:
-    """Move each cell of `local_light` toward the median change of brightness among a grid's free points in it."""
+def follow_local_light(colours: Array, occupied: Array, room: Array, light: Array, local_light: Array,
+                       deserted: bool) -> None:
+    """Move each cell of `local_light` toward the median change of brightness among a grid's free points in it.
+
+    Only a `deserted` room gets darker: otherwise the cause may be somebody's shadow, which will soon move on.
+    """
     rows, columns = occupied.shape
     gains = np.zeros((LIGHT_CELLS, LIGHT_CELLS, LOCAL_LEVELS), np.int32)
     for i in range(0, rows, 2):
@@ -79,5 +83,6 @@ def follow_local_light(colours: Array, occupied: Array, room: Array, light: Arra
     for i in range(LIGHT_CELLS):
         for j in range(LIGHT_CELLS):
             gain = 1 + 0.5 * LOCAL_STEP * (_median(gains[i, j]) * 2 / LOCAL_LEVELS - 1)
+            gain = gain if deserted or gain > 1 + LOCAL_STEP / 4 else 1.0
             for channel in range(3):
                 local_light[i, j, channel] = min(max(gain * local_light[i, j, channel], 0.5), 2.0)

@@ -7,16 +7,15 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.pulls import DIRECTION, DISTANCE, PULL_COLUMNS, VERTEX, WEIGHT, set_pull
-from kde_tracker.compiled import inlined, kernel
+from kde_tracker.compiled import kernel
 from kde_tracker.geometry.camera import CENTRE, project_point
-from kde_tracker.silhouette.colours import HIDDEN, MAX_RATIO, Evidence, covering_ratios, in_image
-from kde_tracker.silhouette.layers import CELL, Layers, entries_at, entry_at, entry_of, owner, owner_of
+from kde_tracker.silhouette.colours import HIDDEN, Evidence, covering_ratios, f32, in_image, read_pixels
+from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, cell_at, entries_at, entry_at, entry_of, owner, owner_of
 from kde_tracker.silhouette.parts import REGION_FIDELITY, REGION_THICKNESS, Parts
 
 HIDING_DEPTH = 0.02  # metres by which another segment must be nearer to hide a vertex
 CHORD_GAP = 0.03  # metres: a typical radius of curvature, by which a vertex beside the true outline falls short of it
-LOG_MAX_RATIO = math.log(MAX_RATIO)
-NO_EDGE = 1.0  # the prior odds that a line crosses no edge at all
+FULL_CREASE = 50.0  # grey levels, summed over the channels
 
 
 class Stage(NamedTuple):
@@ -26,7 +25,8 @@ class Stage(NamedTuple):
     samples: int  # per line; an even number
     error: float  # metres by which even a clear edge may miss the mesh, as a standard deviation
     every: int  # only every so-manieth line is read
-    pressure: float = 0.08  # the weight, against a clear edge's, of a line that lies all inside or all outside
+    pressure: float = 0.09  # the weight, against a clear edge's, of a line that lies all inside or all outside
+    crease: float = 25.0  # how much likelier the edge is on a step of brightness, where the body is behind it
 
 
 @kernel
@@ -73,71 +73,119 @@ def find_outline(vertices: Array, normals: Array, projected: Array, parts: Parts
 @kernel
 def read_lines(outline: Array, vertices: Array, parts: Parts, evidence: Evidence, layers: Layers, slot: int,
                stage: Stage) -> Array:
-    """Pulls that take the `outline` to the edges in the image."""
-    samples, spacing = stage.samples, stage.spacing
-    pulls = outline[::stage.every].copy()
-    ratios = covering_ratios(evidence, *_lay_lines(pulls, vertices, parts, evidence.camera, layers, slot, stage))
-    covered = np.ones(samples + 1)  # the product of the ratios of the first so many samples, from the inside out
-    window = np.empty(samples + 1)  # the prior over shifts of the edge
-    for shift in range(samples + 1):
-        window[shift] = math.exp(-0.5 * ((shift - samples / 2) / (samples / 4)) ** 2)
-    reach, middle = samples / 4 * spacing, samples // 2
-    for line in range(len(pulls)):
-        region = parts.regions[np.uint32(outline[line * stage.every, VERTEX])]
-        for sample in range(samples):
-            covered[sample + 1] = covered[sample] * ratios[line * samples + sample]
-        mean, variance, clarity = locate_edge(covered, window, int(REGION_THICKNESS[region] / spacing + 0.5))
-        distance = mean * spacing - outline[line * stage.every, DISTANCE]
-        weight = clarity**2 / (variance * spacing**2 + stage.error**2) / (1 + (distance / reach) ** 2)
+    """Pulls that take the `outline` to the edges in the image.
+
+    Arrays here are (samples, lines), so that the loops over lines vectorise.
+    """
+    samples, count = stage.samples, (len(outline) + stage.every - 1) // stage.every
+    pulls, regions, thickness = np.empty((count, PULL_COLUMNS)), np.empty(count, np.uint32), np.empty(count, np.int32)
+    for line in range(count):
+        for column in range(PULL_COLUMNS):
+            pulls[line, column] = outline[line * stage.every, column]
+        regions[line] = parts.regions[np.uint32(pulls[line, VERTEX])]
+        thickness[line] = REGION_THICKNESS[regions[line]] / stage.spacing + 0.5
+    places, covers, behind = _lay_lines(pulls, vertices, parts, evidence.camera, layers, slot, stage)
+    pixels = read_pixels(evidence, places)
+    ratios = covering_ratios(evidence, pixels, covers, behind).reshape(samples, count)
+    creases = _find_creases(pixels.colours, behind, samples, stage.crease)
+    means, variances, clarities = locate_edges(ratios, creases, thickness)
+
+    reach, middle = samples / 4 * stage.spacing, samples // 2
+    for line in range(count):
+        distance = means[line] * stage.spacing - pulls[line, DISTANCE]
+        weight = clarities[line] ** 2 / ((variances[line] * stage.spacing**2 + stage.error**2)
+                                         * (1 + (distance / reach) ** 2))
         # With no edge in reach the region term still pushes: inward on the room, outward on the limb's colour.
-        inner, outer = covered[middle] / covered[middle - 2], covered[middle + 2] / covered[middle]
-        tilt = math.log(max(min(inner, outer), 1.0) * min(max(inner, outer), 1.0)) / (2 * LOG_MAX_RATIO)
-        push = stage.pressure * abs(tilt) * (1 - clarity) / stage.error**2 + 1e-9
-        pulls[line, DISTANCE] = (weight * distance + push * math.copysign(reach, tilt)) / (weight + push)
-        pulls[line, WEIGHT] = stage.every * REGION_FIDELITY[region] * (weight + push)
+        inner = ratios[middle - 2, line] * ratios[middle - 1, line]
+        outer = ratios[middle, line] * ratios[middle + 1, line]
+        odds = math.sqrt(max(min(inner, outer), 1.0) * min(max(inner, outer), 1.0))
+        push = stage.pressure * abs(odds - 1) / (odds + 1) * (1 - clarities[line]) / stage.error**2 + 1e-9
+        pulls[line, DISTANCE] = (weight * distance + push * math.copysign(reach, odds - 1)) / (weight + push)
+        pulls[line, WEIGHT] = stage.every * REGION_FIDELITY[regions[line]] * (weight + push)
     return pulls
 
 
 @kernel
 def _lay_lines(lines: Array, vertices: Array, parts: Parts, camera: Array, layers: Layers, slot: int, stage: Stage
                ) -> tuple[Array, Array, Array]:
-    """The arguments of `covering_ratios` for every sample of every line."""
-    count = len(lines) * stage.samples
-    places, covers, behind = np.empty((2, count), np.float32), np.empty(count, np.int32), np.empty(count, np.int32)
-    for line in range(len(lines)):
+    """For every sample, from the inside out: its pixel, the entry that would cover it, and what is behind that."""
+    count = len(lines)
+    middles, strides, marks = np.empty((2, count), f32), np.empty((2, count), f32), np.empty((3, count), np.int32)
+    for line in range(count):
         vertex = np.uint32(lines[line, VERTEX])
         x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
         column, row, depth = project_point(camera, x, y, z)
         next_column, next_row, _ = project_point(
             camera, x + stage.spacing * lines[line, DIRECTION], y + stage.spacing * lines[line, DIRECTION + 1],
             z + stage.spacing * lines[line, DIRECTION + 2])
-        mine, hiding = owner(slot, parts.segments[vertex]), entry_at(depth - HIDING_DEPTH)
-        for sample in range(stage.samples):
-            i, offset = np.uint32(line * stage.samples + sample), sample - (stage.samples - 1) / 2
-            x, y = column + offset * (next_column - column), row + offset * (next_row - row)
-            nearest, next_nearest = entries_at(layers, x, y)
-            other = next_nearest if owner_of(nearest) == mine else nearest
-            places[0, i], places[1, i], covers[i] = x, y, entry_of(slot, parts.regions[vertex])
-            behind[i] = other if other >= hiding else HIDDEN
-    return places, covers, behind
+        middles[0, line], middles[1, line] = column, row
+        strides[0, line], strides[1, line] = next_column - column, next_row - row
+        marks[0, line], marks[1, line] = owner(slot, parts.segments[vertex]), entry_at(depth - HIDING_DEPTH)
+        marks[2, line] = entry_of(slot, parts.regions[vertex])
+    places, cells = np.empty((2, stage.samples, count), f32), np.empty(count, np.uint32)
+    covers, behind = np.empty((stage.samples, count), np.int32), np.empty((stage.samples, count), np.int32)
+    entries = layers.cells.reshape(-1)
+    for sample in range(stage.samples):
+        offset = f32(sample - (stage.samples - 1) / 2)
+        for axis in range(2):
+            for line in range(count):
+                places[axis, sample, line] = middles[axis, line] + offset * strides[axis, line]
+        for line in range(count):
+            cells[line] = cell_at(layers, places[0, sample, line], places[1, sample, line])
+        for line in range(count):
+            other = entries[np.uint32(cells[line] + (owner_of(entries[cells[line]]) == marks[0, line]))]
+            covers[sample, line], behind[sample, line] = marks[2, line], other if other >= marks[1, line] else HIDDEN
+    return places.reshape(2, stage.samples * count), covers.reshape(-1), behind.reshape(-1)
 
 
-@inlined
-def locate_edge(covered: Array, window: Array, thickness: int) -> tuple[float, float, float]:
-    """The mean and variance, in samples, of the edge's shift, and the share of the prior variance that is gone.
+@kernel
+def _find_creases(colours: Array, behind: Array, samples: int, gain: float) -> Array:
+    """A factor for each shift of each line. Before a body of its own colour, only shading shows a limb's edge."""
+    count = len(behind) // samples
+    creases = np.ones((samples + 1, count), f32)
+    for line in range(count if gain else 0):
+        if behind[samples // 2 * count + line] == EMPTY or behind[samples // 2 * count + line] == HIDDEN:
+            continue
+        for shift in range(2, samples - 1):
+            i, step = shift * count + line, 0.0
+            for channel in range(3):
+                step += (float(colours[channel, np.uint32(i)]) + float(colours[channel, np.uint32(i + count)])
+                         - float(colours[channel, np.uint32(i - count)])
+                         - float(colours[channel, np.uint32(i - 2 * count)])) / 2
+            creases[shift, line] += gain * min((step / FULL_CREASE) ** 2, 1.0) ** 2
+    return creases
 
-    A shift's likelihood is the product of the ratios of the `thickness` samples that the limb would then cover.
+
+@kernel
+def locate_edges(ratios: Array, creases: Array, thickness: Array) -> tuple[Array, Array, Array]:
+    """Per line: the edge's shift and its variance, in samples, and the share of the prior variance that is gone.
+
+    A shift's likelihood is the product of the ratios of the `thickness` samples that the limb would then cover, times
+    its crease. The prior over shifts is Gaussian, with two deviations at each end of the line.
     """
-    last = len(window) - 1
-    no_edge = NO_EDGE * (1 + covered[last] / covered[max(last - thickness, 0)])
-    mass = first = second = prior_mass = prior_second = 0.0
-    for index in range(last + 1):
-        shift = index - last / 2
-        likelihood = covered[index] if index <= thickness else covered[index] / covered[index - thickness]
-        posterior = window[index] * (likelihood + no_edge)
-        mass, first, second = mass + posterior, first + posterior * shift, second + posterior * shift * shift
-        prior_mass, prior_second = prior_mass + window[index], prior_second + window[index] * shift * shift
-    mean = first / mass
-    variance = second / mass - mean * mean
-    clarity = max(1 - variance * prior_mass / prior_second, 0.0)
-    return mean / max(clarity, 0.5), variance + 1 / 12, clarity
+    samples, count = ratios.shape
+    covered, likelihoods = np.ones((samples + 1, count), f32), np.ones((samples + 1, count), f32)
+    for shift in range(1, samples + 1):
+        for line in range(count):
+            covered[shift, line] = covered[shift - 1, line] * ratios[shift - 1, line]
+        for line in range(count):
+            likelihoods[shift, line] = covered[np.uint32(max(shift - thickness[line], 0)), line]
+        for line in range(count):
+            likelihoods[shift, line] = covered[shift, line] / likelihoods[shift, line]
+    mass, first, second = np.zeros(count, f32), np.zeros(count, f32), np.zeros(count, f32)
+    prior_mass = prior_second = 0.0
+    for shift in range(samples + 1):
+        offset = f32(shift - samples / 2)
+        prior = f32(math.exp(-8 * (offset / samples) ** 2))
+        prior_mass, prior_second = prior_mass + prior, prior_second + prior * offset * offset
+        for line in range(count):  # a line may cross no edge at all: none of it is the limb, or all of it
+            posterior = prior * (likelihoods[shift, line] * creases[shift, line] + f32(1) + likelihoods[samples, line])
+            mass[line] += posterior
+            first[line] += posterior * offset
+            second[line] += posterior * offset * offset
+    for line in range(count):
+        mean = first[line] / mass[line]
+        variance = max(second[line] / mass[line] - mean * mean, f32(0))
+        clarity = max(f32(1) - variance * f32(prior_mass / prior_second), f32(0))
+        first[line], second[line], mass[line] = mean / max(clarity, f32(0.5)), variance + f32(1 / 12), clarity
+    return first, second, mass

@@ -12,11 +12,11 @@ from kde_tracker.silhouette.foreground import grid_shape, sample_foreground
 from kde_tracker.silhouette.light import follow_local_light
 
 POINTS = 3600
-INTERVAL = 0.2  # seconds
+INTERVAL = 0.25  # seconds
 SAME_COLOUR = 20  # grey levels
 NEWS_TIME = 2.0  # seconds for which unmoving foreground may be a newcomer
 FURNITURE_TIME = 10.0  # seconds after which unmoving foreground that is nobody becomes the room
-SMALLEST_NEWCOMER = 5  # grid points
+SMALLEST_NEWCOMER = 7  # grid points
 STEADY_SHARE = 0.3
 BLOCK = np.ones((2, 2), np.uint8)
 
@@ -58,7 +58,8 @@ class Survey:
         self._watch(unexplained, before, time)
         if not learn:
             return
-        follow_local_light(colours, occupied, background.pixels, background.light, background.local_light)
+        follow_local_light(colours, occupied, background.pixels, background.light, background.local_light,
+                           not occupied.any())
         furniture = self._since < time - FURNITURE_TIME
         if furniture.any():
             around = cv2.dilate(furniture.view(np.uint8), np.ones((3, 3), np.uint8)) > 0

@@ -1,7 +1,9 @@
 """Checking rival first poses against the images."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,12 +20,14 @@ from kde_tracker.tracking.fit import CATCHING, COARSE, FINE, MEDIUM, Fit, Other,
 from kde_tracker.tracking.foresight import add_carriage
 from kde_tracker.tracking.limbs import ARMS, LIMBS, search_limb
 from kde_tracker.tracking.liveness import is_gap
-from kde_tracker.tracking.verdict import PLAIN, Verdict, likeness_to_body, merit, oddity, standing
+from kde_tracker.tracking.verdict import PLAIN, Verdict, likeness_to_body, oddity, standing
 
 FITTED, FITTED_ALONE = 3, 6  # of a person's candidates: in a rig, and with one camera
 FINALISTS_ALONE = 3
 SAME_POSE = 0.07  # metres, the mean distance between joints
 CLOSE_RIVAL, DOUBTFUL_RIVAL = 0.06, 0.2  # the `standing` behind the best within which a fit is kept, if it is plain or not
+VOTE_PRIZE, LOOK_ALIKE_WEIGHT = 0.04, 0.1  # per log of a share of the votes; the least share that a pose is given
+MENDED = 0.08  # the `standing` that a moved arm must gain against one camera's votes
 SIDE_ON = 0.5  # the sine of the angle from which a person is seen from the side
 HEIGHTS = (1.05, 2.3)  # metres
 PROMISING, BODY_LIKE = 0.27, 0.38  # the least `likeness_to_body` of a first fit, and of a polished one
@@ -37,6 +41,16 @@ VOTED_ERROR = 0.04  # metres
 LOOK_ALIKE_ERROR = np.array([1.0 if name.endswith(("toe", "head")) else VOTED_ERROR for name in JOINT_NAMES])
 
 
+class Entrant(NamedTuple):
+    score: float  # its `standing` plus its favour
+    fit: Fit
+    favour: float  # what the votes say of it, in the same unit
+
+
+def _by_score(entrant: Entrant) -> float:
+    return -entrant.score
+
+
 @dataclass
 class Audition:
     sights: Sequence[Sight]
@@ -46,29 +60,32 @@ class Audition:
     body: Body | None
     floor_weight: float
 
-    def hold(self, candidates: Sequence[Candidate]) -> list[Fit]:
+    def hold(self, candidates: Sequence[Candidate]) -> list[Entrant]:
         """The distinct fits that are worth following, best first; none if the images show no person there."""
         self._anchor, alone = candidates[0].points[0], len(self.sights) == 1
         distinct = [candidates[i] for i in _distinct([candidate.points for candidate in candidates])]
-        fits: list[Fit] = []
-        for candidate in distinct[:FITTED_ALONE if alone else FITTED]:
-            fits.append(self._fit(candidate.points, self.body or Body(candidate.height), VOTED_ERROR))
-            if len(fits) == min(2, len(distinct)) and not any(map(_is_promising, fits)):
+        entrants: list[Entrant] = []
+        for points, height, weight in distinct[:FITTED_ALONE if alone else FITTED]:
+            favour = VOTE_PRIZE * math.log(max(weight, LOOK_ALIKE_WEIGHT))
+            entrants.append(self._entrant(self._fit(points, self.body or Body(height), VOTED_ERROR), favour))
+            if len(entrants) == min(2, len(distinct)) and not any(_is_promising(entrant.fit) for entrant in entrants):
                 return []
-        finalists = [self._mended(fit) for _, fit in self._ranked(fits)[:FINALISTS_ALONE if alone else 1]]
-        best = self._ranked(finalists)[0][1]
-        look_alikes = [self._mended(self._fit(points, best.body, LOOK_ALIKE_ERROR)) for points in self._look_alikes(best)]
-        ranked = self._ranked(finalists + look_alikes)
-        top, best = ranked[0]
-        verdict = Verdict(best)
-        if not _is_person(best, verdict):
+        finalists = [self._entrant(self._mended(fit), favour)
+                     for _, fit, favour in sorted(entrants, key=_by_score)[:FINALISTS_ALONE if alone else 1]]
+        best = min(finalists, key=_by_score).fit
+        finalists += [self._entrant(self._mended(self._fit(points, best.body, LOOK_ALIKE_ERROR)),
+                                    VOTE_PRIZE * math.log(LOOK_ALIKE_WEIGHT) * alone)
+                      for points in self._look_alikes(best)]
+        finalists.sort(key=_by_score)
+        verdict = Verdict(finalists[0].fit)
+        if not _is_person(finalists[0].fit, verdict):
             return []
         margin = DOUBTFUL_RIVAL if alone or verdict.outline < PLAIN else CLOSE_RIVAL
-        close = [fit for score, fit in ranked if score > top - margin]
-        return [close[i] for i in _distinct([joint_centres(fit.pose, fit.body.proportions) for fit in close])]
+        close = [entrant for entrant in finalists if entrant.score > finalists[0].score - margin]
+        return [close[i] for i in _distinct([joint_centres(fit.pose, fit.body.proportions) for _, fit, _ in close])]
 
-    def _ranked(self, fits: Sequence[Fit]) -> list[tuple[float, Fit]]:
-        return sorted(((standing(fit, Verdict(fit), self._anchor), fit) for fit in fits), key=lambda entry: -entry[0])
+    def _entrant(self, fit: Fit, favour: float) -> Entrant:
+        return Entrant(standing(fit, Verdict(fit), self._anchor) + favour, fit, favour)
 
     def _fit(self, points: Array, body: Body, error: float | Array) -> Fit:
         fit = Fit(pose_through(points, body, error), body, self.slot, self.sights, self.others)
@@ -83,7 +100,9 @@ class Audition:
         """Try each limb elsewhere, then fit again. One view is too little to move a leg by."""
         for limb in ARMS if len(self.sights) == 1 else LIMBS:
             if pose := search_limb(fit, limb, 0):
-                fit = max(fit, self._polished(fit, pose), key=lambda fit: merit(fit, self._anchor))
+                moved = self._polished(fit, pose)
+                if self._entrant(moved, 0).score > self._entrant(fit, MENDED * (len(self.sights) == 1)).score:
+                    fit = moved
         return self._polished(fit, fit.pose)
 
     def _look_alikes(self, fit: Fit) -> list[Array]:

@@ -24,6 +24,7 @@ SOLE = 0.03  # metres below the lowest joint
 class Candidate(NamedTuple):
     points: Array  # (N_JOINTS, 3), metres, world frame
     height: float  # metres
+    weight: float = 1.0  # its share of the votes, against the person's best
 
 
 class _Ray(NamedTuple):
@@ -85,7 +86,8 @@ def people_in_view(camera: Camera, hypotheses: Sequence[Hypothesis], height: flo
         if floor and not height:
             standing = -camera.centre[2] / min(np.median([ray.offsets[:, 2].min() - SOLE for ray in group]), -1e-6)
             scale = standing if FLOOR_SCALE_RANGE[0] < standing < FLOOR_SCALE_RANGE[1] else scale
-        people.append([Candidate(camera.centre + scale * ray.offsets, scale * TYPICAL_HEIGHT) for ray in group])
+        people.append([Candidate(camera.centre + scale * ray.offsets, scale * TYPICAL_HEIGHT,
+                                 ray.weight / max(group[0].weight, 1e-9)) for ray in group])
     return people
 
 

@@ -29,7 +29,8 @@ PERSONAL_SPACE = 0.35  # metres between the pelvises of two people
 STRAYING = 1.0  # metres from a weak track within which a new fit is taken for the same person
 HANDICAP = 0.008  # the lead that a proven track has over a challenger
 LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
-LIKELY = 0.5  # the `Form.likeness` from which a fit is a person if it also moves
+FAVOUR_TIME = 0.1  # seconds of a contest that the votes are worth
+LIKELY, LIKELY_IN_CLUTTER = 0.5, 0.42  # the `Form.likeness` from which a fit is a person if it also moves
 SHAPELESS = 0.25  # and below which a track is dropped
 WALKED = 0.2  # metres
 PROBATION_TIME = 0.5  # seconds
@@ -98,13 +99,15 @@ class Crowd:
             self.palettes.copy(known.slot, slots[0])
         else:
             self.palettes.forget(slots[0], likely_colours)
-        fits = Audition(sights, slots[0], self._others(strayed), shape, body, self.floor_weight).hold(candidates)
-        if not fits:
+        entrants = Audition(sights, slots[0], self._others(strayed), shape, body, self.floor_weight).hold(candidates)
+        if not entrants:
             self._turned_away.note(place, time)
             return None
         tracks = [self._start(fit, slot, time, known.shape if known else shape, known)
-                  for fit, slot in zip(fits, slots[:-1] or slots, strict=False)]
-        return self._admit(tracks, strayed, vouched)
+                  for (_, fit, _), slot in zip(entrants, slots[:-1] or slots, strict=False)]
+        leads = [FAVOUR_TIME * (entrant.favour - max(entrant.favour for entrant in entrants)) for entrant in entrants]
+        bar = LIKELY_IN_CLUTTER if likely_colours else LIKELY
+        return self._admit(dict(zip(tracks, leads, strict=False)), strayed, vouched, bar)
 
     def layers_in(self, view: int, redraw: bool = False, sound: bool = False) -> dict[int, Layers]:
         """By slot, the layers around each person seen in this frame's image of a view; only the `sound`, if asked."""
@@ -136,19 +139,21 @@ class Crowd:
         track.learn_looks(self.palettes)
         return track
 
-    def _admit(self, tracks: list[Track], strayed: Subject | None, vouched: bool) -> Track | None:
+    def _admit(self, tracks: dict[Track, float], strayed: Subject | None, vouched: bool, bar: float) -> Track | None:
         """A weak track nearby or in the same clothes is the same person, and the new tracks challenge it."""
-        track, signature = tracks[0], self.palettes.signature(tracks[0].slot)
+        track = next(iter(tracks))
+        signature = self.palettes.signature(track.slot)
         subject = strayed or next((subject for subject in self.subjects if subject.weak and likeness(
             signature, self.palettes.signature(subject.track.slot)) > SAME_CLOTHES), None)
         if subject is None:
             if any(other.track.distance_to(track.inertia.pose.position) < PERSONAL_SPACE for other in self.subjects):
                 return None
-            subject = Subject(None, track, probation=Probation(track.fit))
+            subject = Subject(None, track, probation=Probation(track.fit, bar))
             self.subjects.append(subject)
         elif subject.track.hidden:
             subject.track = track
-        subject.rivals = {rival: -HANDICAP * subject.track.proven for rival in tracks if rival is not subject.track}
+        subject.rivals = {rival: lead - tracks.get(subject.track, HANDICAP * subject.track.proven)
+                          for rival, lead in tracks.items() if rival is not subject.track}
         if subject.probation and track.verdict.widely_seen and (vouched or track.verdict.outline > PLAIN):
             self._name(subject)
         return subject.track
@@ -156,7 +161,7 @@ class Crowd:
     def _passes(self, track: Track, probation: Probation) -> bool:
         if not track.verdict.widely_seen and track.distance_to(probation.place) < WALKED:
             return False  # an onlooker at the edge of the rig
-        return track.verdict.outline > PLAIN or (track.form.likeness > LIKELY and probation.stirs(track.fit))
+        return track.verdict.outline > PLAIN or (track.form.likeness > probation.bar and probation.stirs(track.fit))
 
     def _name(self, subject: Subject) -> None:
         """Give an id. Somebody who was here before gets their old one, and their body."""
@@ -166,7 +171,7 @@ class Crowd:
             subject.track, *rivals = (
                 self._start(refitted(old.fit, known.body, self.floor_weight), old.slot, old.time, known.shape)
                 for old in subject.tracks)
-            subject.rivals = dict.fromkeys(rivals, 0.0)
+            subject.rivals = dict(zip(rivals, subject.rivals.values(), strict=True))
 
     def _is_lost(self, subject: Subject) -> bool:
         track = subject.track

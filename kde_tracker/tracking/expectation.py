@@ -7,6 +7,7 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.contacts import NO_FOOTING, Footing, collision_pulls, floor_pulls, planting_pulls
+from kde_tracker.tracking.algebra import solve
 from kde_tracker.body.kinematics import Frames
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.posture import add_posture
@@ -86,7 +87,7 @@ class ShapeBelief:
     def after(self, hessian: Array, fitted: Body, share: float) -> "ShapeBelief":
         """The belief with a `share` of the evidence of a fit that started from this one, whatever the pose was."""
         coupling = hessian[N_STATE:, :N_STATE]
-        posterior = hessian[N_STATE:, N_STATE:] - coupling @ np.linalg.solve(hessian[:N_STATE, :N_STATE], coupling.T)
+        posterior = hessian[N_STATE:, N_STATE:] - coupling @ solve(hessian[:N_STATE, :N_STATE], coupling.T)
         precision = self.precision + share * (posterior - self.precision)
-        return ShapeBelief(self.mean + share * np.linalg.solve(precision, posterior @ (fitted.shape - self.mean)),
+        return ShapeBelief(self.mean + share * solve(precision, posterior @ (fitted.shape - self.mean)),
                            precision)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.tracking.algebra import solve
 from kde_tracker.body.kinematics import Frames, bone_frames, farthest_move
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.pulls import add_pulls, stepped
@@ -22,8 +23,8 @@ from kde_tracker.silhouette.parts import body_parts
 from kde_tracker.silhouette.texture import Texture, match_patches, remaining, remember_patches
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief, expected_system
 
-WIDE = Stage(spacing=0.03, samples=16, error=0.025, every=2)
-COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2)
+WIDE = Stage(spacing=0.03, samples=16, error=0.025, every=2, crease=0.0)
+COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2, crease=0.0)
 MEDIUM = Stage(spacing=0.01, samples=10, error=0.006, every=2)
 FINE = Stage(spacing=0.0055, samples=8, error=0.004, every=1)
 FOLLOWING = (COARSE, MEDIUM, FINE)
@@ -63,10 +64,12 @@ class Fit:
     others: Sequence[Other] = ()
     velocity: Array | None = None  # (N_STATE,), carries the pose to the time of each sight
     textures: dict[int, Texture] = field(default_factory=dict)  # by view
-    roughness: float = 1.0  # divides the images' say
     layers: list[Layers] = field(default_factory=list)  # per sight, as last drawn
     pulls: list[Array] = field(default_factory=list)  # per sight, from the last stage
     hessian: Array = field(default_factory=lambda: np.zeros((0, 0)))  # of the whole energy, at the last stage
+
+    def __post_init__(self) -> None:
+        self._leads = {0.0, *(sight.lead for sight in self.sights)}
 
     def run(self, stages: Sequence[Stage], expectation: Expectation, shape: ShapeBelief | None = None,
             shape_stages: int = 1) -> "Fit":
@@ -114,15 +117,13 @@ class Fit:
                                             body.height, basis, N_STATE + (len(shape.mean) if shape else 0))
         if shape:
             shape.add_to(hessian, gradient, body)
-        hessian *= self.roughness**2
-        gradient *= self.roughness**2
         self.pulls = self.read_outline(stage)
         for sight, pulls in zip(self.sights, self.pulls, strict=True):
             add_pulls(hessian, gradient, pulls, self._posed[sight.lead][0], body.skin, basis)
         for lead, matches in self._patch_matches(stage):
             frames, vertices = self._posed[lead]
             add_pulls(hessian, gradient, remaining(matches, vertices, stage.error), frames, body.skin, basis)
-        step, self.hessian = np.linalg.solve(hessian, gradient), hessian / self.roughness**2
+        step, self.hessian = solve(hessian, gradient), hessian
         self.pose = stepped(self.pose, step)
         if shape:
             changed = body.shape.copy()
@@ -141,7 +142,7 @@ class Fit:
     def _pose_mesh(self) -> None:
         """The bones and vertices at the frame's time and at each sight's."""
         self._posed: dict[float, tuple[Frames, Array]] = {}
-        for lead in {0.0, *(sight.lead for sight in self.sights)}:
+        for lead in self._leads:
             pose = stepped(self.pose, lead * self.velocity) if lead and self.velocity is not None else self.pose
             frames = bone_frames(pose, self.body.proportions.bone_offsets)
             self._posed[lead] = frames, skin_vertices(frames, self.body.skin)

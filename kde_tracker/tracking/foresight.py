@@ -18,6 +18,8 @@ PULL_TIME = 0.12  # seconds over which the prior's density counts once, since ne
 UNFAMILIAR = 0.12  # the trust that is left on motion unlike any in the prior
 HEADING_SPREAD, TILT_SPREAD = 0.38, 0.18  # radians, counted once in a thirtieth of a second
 HEADING_SPEED = 0.6  # metres a second from which people face along their path
+OF_ANGLES = (np.arange(N_STATE) >= 6) * 1.0  # the root's step has steered the prediction already
+AMONG_ANGLES = np.outer(OF_ANGLES, OF_ANGLES)
 
 
 class Foresight:
@@ -37,7 +39,7 @@ class Foresight:
         self._last, self._seconds = inertia.pose, seconds
         self._trust = self._settings.prior_weight * (UNFAMILIAR + (1 - UNFAMILIAR) * self.familiarity)
         return inertia.predicted(seconds, step_between(inertia.pose, self._forecast.pose) / seconds,
-                                 1 - np.exp(-self._trust * seconds / STEERING_TIME))
+                                 1 - math.exp(-self._trust * seconds / STEERING_TIME))
 
     def pull_at(self, pose: Pose) -> tuple[Array, Array]:
         """The gradient of the weighted log prior in steps from `pose`, and the Hessian of its negative."""
@@ -47,9 +49,7 @@ class Foresight:
         point = np.concatenate([(step_between(self._last, pose)[:6].reshape(2, 3) @ rotation).ravel(), pose.angles])
         gradient, hessian = self._forecast.mixture.linearise(point)
         weight = self._trust * min(self._seconds / PULL_TIME, 1.0)
-        gradient[:6] = 0
-        hessian[:6] = hessian[:, :6] = 0
-        return weight * gradient, weight * hessian
+        return weight * OF_ANGLES * gradient, weight * AMONG_ANGLES * hessian
 
     def record(self, inertia: Inertia, time: float, confident: bool) -> None:
         if self._history is not None:

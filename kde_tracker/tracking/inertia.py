@@ -1,6 +1,7 @@
 """A Kalman filter over the pose and its velocity. Its covariance says which directions the images have fixed."""
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from kde_tracker.arrays import Array
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.pulls import step_between, stepped
 from kde_tracker.body.skeleton import N_STATE, STATE_NAMES
+from kde_tracker.compiled import kernel
 
 # Per kind of coordinate: its typical speed (metres or radians a second), and the seconds that a speed lasts.
 _HABITS = {"root_x": (1.3, 1.5), "root_y": (1.3, 1.5), "root_z": (0.7, 0.3), "root_roll": (2.6, 0.3), "root": (1.3, 0.3),
@@ -18,11 +20,10 @@ _HABITS = {"root_x": (1.3, 1.5), "root_y": (1.3, 1.5), "root_z": (0.7, 0.3), "ro
 SPEEDS, PERSISTENCE = np.array([next(habit for kind, habit in _HABITS.items() if kind in name)
                                 for name in STATE_NAMES]).T.copy()
 RELEASED_SPREAD = 0.3  # radians
-DIAGONAL = np.diag_indices(N_STATE)
+STILL = np.zeros(N_STATE)
 
 
-@dataclass(frozen=True)
-class Inertia:
+class Inertia(NamedTuple):
     """The belief at one time. Steps and velocities are those of `body.pulls`; covariances are (N_STATE, N_STATE)."""
 
     pose: Pose
@@ -35,26 +36,18 @@ class Inertia:
     def at_first_sight(cls, pose: Pose, covariance: Array) -> "Inertia":
         return cls(pose, np.zeros(N_STATE), covariance, np.zeros_like(covariance), np.diag(SPEEDS**2))
 
-    def predicted(self, seconds: float, drive: Array | float = 0.0, trust: Array | float = 0.0) -> "Inertia":
+    def predicted(self, seconds: float, drive: Array = STILL, trust: float = 0.0) -> "Inertia":
         """The belief `seconds` later. Velocities fade, and are drawn by the share `trust` to the velocity `drive`."""
-        fading = np.exp(-seconds / PERSISTENCE)
-        kept, noise = fading * (1 - trust), SPEEDS**2 * (1 - fading**2)
-        velocity = kept * self.velocity + trust * drive
-        velocity_covariance = kept[:, None] * self.velocity_covariance * kept
-        velocity_covariance[DIAGONAL] += noise
-        carried = kept[:, None] * self.cross_covariance
-        cross_covariance = carried + seconds * velocity_covariance
-        return Inertia(stepped(self.pose, seconds * velocity), velocity,
-                       self.pose_covariance + seconds * (cross_covariance + carried.T), cross_covariance,
-                       velocity_covariance)
+        velocity, *covariances = _predict(self.velocity, self.pose_covariance, self.cross_covariance,
+                                          self.velocity_covariance, seconds, drive, trust)
+        return Inertia(stepped(self.pose, seconds * velocity), velocity, *covariances)
 
     def corrected(self, pose: Pose, covariance: Array, precision: Array) -> "Inertia":
         """The belief once a fit has found `pose` with this `covariance`; `precision` inverts `pose_covariance`."""
         gain = self.cross_covariance @ precision
         cross_covariance = gain @ covariance
-        velocity_covariance = self.velocity_covariance + (cross_covariance - self.cross_covariance) @ gain.T
         return Inertia(pose, self.velocity + gain @ step_between(self.pose, pose), covariance, cross_covariance,
-                       (velocity_covariance + velocity_covariance.T) / 2)
+                       self.velocity_covariance + (cross_covariance - self.cross_covariance) @ gain.T)
 
     def released(self, limb: slice, angles: Array) -> "Inertia":
         """The belief with the angles of one `limb` taken from `angles`, and their past forgotten."""
@@ -64,3 +57,21 @@ class Inertia:
         return Inertia(self.pose._replace(angles=np.where(kept[6:], self.pose.angles, angles)), kept * self.velocity,
                        both * self.pose_covariance + np.diag((1 - kept) * RELEASED_SPREAD**2),
                        both * self.cross_covariance, both * self.velocity_covariance + np.diag((1 - kept) * SPEEDS**2))
+
+
+@kernel
+def _predict(velocity: Array, of_pose: Array, cross: Array, of_velocity: Array, seconds: float, drive: Array,
+             trust: float) -> tuple[Array, Array, Array, Array]:
+    """The velocity and the three covariances, for a pose that moves at the new velocity for so many seconds."""
+    kept, noise, new_velocity = np.empty(N_STATE), np.empty(N_STATE), np.empty(N_STATE)
+    for i in range(N_STATE):
+        fading = math.exp(-seconds / PERSISTENCE[i])
+        kept[i], noise[i] = fading * (1 - trust), SPEEDS[i] ** 2 * (1 - fading**2)
+        new_velocity[i] = kept[i] * velocity[i] + trust * drive[i]
+    new_pose, new_cross, new_of_velocity = np.empty_like(of_pose), np.empty_like(cross), np.empty_like(of_velocity)
+    for i in range(N_STATE):
+        for j in range(N_STATE):  # averaging with the transpose keeps rounding from building up
+            new_of_velocity[i, j] = kept[i] * kept[j] * (of_velocity[i, j] + of_velocity[j, i]) / 2 + noise[i] * (i == j)
+            new_cross[i, j] = kept[i] * cross[i, j] + seconds * new_of_velocity[i, j]
+            new_pose[i, j] = of_pose[i, j] + seconds * (new_cross[i, j] + kept[j] * cross[j, i])
+    return new_velocity, new_pose, new_cross, new_of_velocity

@@ -16,7 +16,7 @@ from kde_tracker.body.skeleton import AXES, BONE_NAMES, FIRST_ANGLE, LOWER_LIMIT
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import kernel
 from kde_tracker.geometry.camera import FOCAL, project_point
-from kde_tracker.silhouette.colours import HIDDEN, Evidence, covering_ratios
+from kde_tracker.silhouette.colours import HIDDEN, Evidence, covering_ratios, read_pixels
 from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
 from kde_tracker.silhouette.parts import BONE_SEGMENTS, REGION_THICKNESS
 from kde_tracker.tracking.fit import Fit
@@ -154,7 +154,7 @@ def _add_evidence(scores: Array, ends: Array, part: int, stations: Array, region
             surface = depth0 + along * (depth1 - depth0) - REGION_THICKNESS[regions[station]] / 2
             places[0, i], places[1, i], covers[i] = x, y, entry_of(slot, regions[station])
             behind[i] = other if other >= entry_at(surface) else HIDDEN
-    ratios = covering_ratios(evidence, places, covers, behind)
+    ratios = covering_ratios(evidence, read_pixels(evidence, places), covers, behind)
     for trial in range(len(ends)):
         product, thickness = 1.0, 0.0
         for station in range(len(stations)):

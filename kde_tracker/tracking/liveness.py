@@ -37,8 +37,8 @@ def _contrasts(colours: Array) -> Array:
 class Probation:
     """The pixels under a doubtful first fit. A person soon uncovers some of them; a chair does not."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.place = fit.pose.position
+    def __init__(self, fit: Fit, bar: float) -> None:
+        self.place, self.bar = fit.pose.position, bar  # the `Form.likeness` that it must also reach
         self._covered: dict[int, Array] = {}
         for (view, evidence, _), layers in zip(fit.sights, fit.layers, strict=True):
             places = sample_cells(layers, fit.slot, 2, 0)[0]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from kde_tracker.silhouette.clutter import RECENT
 from kde_tracker.tracking.candidates import people_in_rig, people_in_view
 from kde_tracker.tracking.crowd import Crowd
 from kde_tracker.tracking.fit import Sight
@@ -15,7 +14,7 @@ SETTLING = 0.06
 IDLE_PAUSE = 3.0  # and at most if it is only for a track that fits poorly
 PAUSE_GROWTH = 1.7
 EMPTY_PAUSE = 0.015  # seconds after a look that saw no foreground to vote on
-FRESH = 0.4  # seconds for which a suggestion is used
+FRESH, STALE = 0.4, 2.0  # seconds for which a suggestion is used: while somebody is tracked, and while nobody is
 MOST_VIEWS = 6  # that vote in one search; a larger rig takes turns
 MOST_PLACES = 4  # that are auditioned in one search
 
@@ -29,7 +28,6 @@ class Search:
     def restart(self) -> None:
         self._suggestions: dict[View, tuple[float, Sequence[Hypothesis]]] = {}
         self._next, self._pause, self._turn = -math.inf, PAUSES[0], 0
-        self._waited = -math.inf
         self._last, self._needs = -math.inf, (0, False, False)
 
     def suggest(self, view: View, hypotheses: Sequence[Hypothesis], time: float) -> None:
@@ -48,7 +46,8 @@ class Search:
             return False
         needs = len(crowd.people), self.has_news(), any(subject.track.hidden for subject in crowd.people.values())
         if needs != self._needs and (needs[1] or needs[2] or not needs[0]):  # something has just happened
-            self._next, self._pause = min(self._next, self._last + PAUSES[1] / 4), PAUSES[0]
+            self._next, self._pause = min(self._next, self._last + PAUSES[1] / 4), (
+                PAUSES[1] / 4 if needs[0] and not needs[2] else PAUSES[0])
         self._needs = needs
         return time >= self._next
 
@@ -58,7 +57,7 @@ class Search:
         sights = [sight._replace(evidence=guise.applied(sight.evidence)) for sight in sights]
         found = self._hypotheses(time, sights, crowd, guise)
         if len(found) < self._needed:
-            self._next = time + self._voting * (PAUSES[1] / 2 if crowd.people and self._waited < time else EMPTY_PAUSE)
+            self._next = time + self._voting * (PAUSES[1] / 2 if crowd.people and not self._waiting() else EMPTY_PAUSE)
             return
         self._suggestions.clear()
         if len(self._views) == 1:
@@ -78,11 +77,14 @@ class Search:
         self._pause = min(self._pause, PAUSES[1] if urgent else IDLE_PAUSE)
         self._next, self._pause = time + self._pause, PAUSE_GROWTH * self._pause
 
+    def _waiting(self) -> bool:
+        return any(view.sieve.waiting for view in self._views)
+
     def _hypotheses(self, time: float, sights: Sequence[Sight], crowd: Crowd, guise: Guise
                     ) -> dict[View, Sequence[Hypothesis]]:
         found = {view: hypotheses for view, (stamp, hypotheses) in self._suggestions.items()
-                 if hypotheses and abs(time - stamp) < FRESH}
-        patient = time - self._waited > RECENT * 4  # not twice in a row: slow cameras would wait for ever
+                 if hypotheses and abs(time - stamp) < (FRESH if crowd.subjects else STALE)}
+        patient = not self._waiting()  # not twice in a row: a slow camera would wait for ever
         self._turn += 1
         for index in range(len(sights)):
             sight = sights[(index + self._turn * (len(sights) > MOST_VIEWS)) % len(sights)]
@@ -90,6 +92,4 @@ class Search:
             if (self._voting or view.outlined) and len(found) < MOST_VIEWS:
                 hypotheses = view.propose(list(crowd.layers_in(view.index, sound=True).values()), guise, patient)
                 found |= {view: hypotheses} if hypotheses else {}
-        if patient and any(self._views[sight.view].sieve.waiting for sight in sights):
-            self._waited = time
         return found

@@ -8,6 +8,7 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.contacts import NO_FOOTING, Footing
+from kde_tracker.tracking.algebra import inverse
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
@@ -45,7 +46,7 @@ class Track:
         self.floor_weight, self.foresight = floor_weight, foresight
         self.born = self.time = self.last_seen = time
         self.step = self.gap = 0.0  # seconds since the last frame, and since the last sight before this one
-        self.inertia = Inertia.at_first_sight(fit.pose, np.linalg.inv(fit.hessian)[:N_STATE, :N_STATE])
+        self.inertia = Inertia.at_first_sight(fit.pose, inverse(fit.hessian)[:N_STATE, :N_STATE])
         self.verdict = Verdict(fit)
         self.form = Form(fit, self.verdict)
         self.proven = False  # whether it has fitted well for long enough that its body and colours can be trusted
@@ -77,7 +78,7 @@ class Track:
         if not self.verdict.visible:
             return
         self._recover_limb(crowded or self.time - self.born < YOUNG, shape)
-        covariance = np.linalg.inv(self.fit.hessian[:N_STATE, :N_STATE])
+        covariance = inverse(self.fit.hessian[:N_STATE, :N_STATE])
         self.inertia, self.last_seen = self.inertia.corrected(self.fit.pose, covariance, self._precision), self.time
         self.form.update(self.fit, self.verdict, self.foresight.familiarity, self.step)
         self.proven |= self.time - self.born > PROVING_TIME and self.form.likeness > PROVING_LIKENESS
@@ -119,7 +120,7 @@ class Track:
     def _fit(self, inertia: Inertia, sights: Sequence[Sight], others: Sequence[Other], shape: ShapeBelief | None
              ) -> tuple[Fit, Array]:
         """The fit from a predicted belief, and that belief's precision."""
-        precision, footing = np.linalg.inv(inertia.pose_covariance), NO_FOOTING
+        precision, footing = inverse(inertia.pose_covariance), NO_FOOTING
         slope, stiffness = self.foresight.pull_at(inertia.pose)
         if len(sights) == 1:  # depth and turning then need all the help there is
             add_carriage(slope, stiffness, inertia.pose, inertia.velocity, self.step)
@@ -128,8 +129,7 @@ class Track:
         expectation = Expectation(inertia.pose, slope, precision + stiffness, min(self.step / POSTURE_TIME, 1.0),
                                   self.floor_weight, footing)
         stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
-        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity, self._textures,
-                  self.form.roughness)
+        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity, self._textures)
         return fit.run(stages, expectation, shape), precision
 
     def _recover_limb(self, doubt_all: bool, shape: ShapeBelief | None) -> None:

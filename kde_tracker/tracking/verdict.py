@@ -27,7 +27,7 @@ STRANGE = 0.2  # the familiarity of its motion that a track must keep
 SLIPPED = 0.58  # the share of its best outline that a track must keep
 FEWEST_LINES = 40
 SEEN_CELLS = 12  # that must speak for a segment
-ROUGH = Stage(spacing=0.018, samples=10, error=0.012, every=2, pressure=0.0)
+ROUGH = Stage(spacing=0.018, samples=10, error=0.012, every=2, pressure=0.0, crease=0.0)
 OUTLINE_PRIZE, ODDITY_PRICE, SKIN_PRIZE, BALANCE_PRICE = 0.27, 0.0065, 0.15, 0.03  # in the unit of `merit`
 POSTURE_PRICE = 0.0014  # square metres of log ratio per unit of posture cost
 

@@ -77,8 +77,9 @@ def test_learned_colours_speak_for_the_body_and_strange_ones_say_nothing():
     image = ROOM.copy()
     image[0, :2] = IMAGE[120, 160], (0, 255, 0)
     places = np.array([[0, 1, 2, -5], [0, 0, 0, 0]], np.float32)
-    ratios = colours.covering_ratios(evidence_of(image, ROOM, palettes), places, np.full(4, entry_of(0, 5), np.int32),
-                                     np.full(4, EMPTY, np.int32))
+    evidence = evidence_of(image, ROOM, palettes)
+    ratios = colours.covering_ratios(evidence, colours.read_pixels(evidence, places),
+                                     np.full(4, entry_of(0, 5), np.int32), np.full(4, EMPTY, np.int32))
     assert ratios == pytest.approx([colours.MAX_RATIO, 1, 1 / colours.MAX_RATIO, 1], rel=0.1)
 
 
