@@ -1,5 +1,7 @@
 """Generated people: 20 joints in 3-D under a shift, against regression (Fig. 7), and two people in clutter (Fig. 8)."""
 
+from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import cv2
@@ -135,22 +137,23 @@ def two_people(report: Report) -> None:
     tested, trained = np.split(rng.permutation(FRAMES), [2 * TESTED])
     alone = [pasted(clutter(SIZE, rng), image, np.zeros(2)) for images, _ in people for image in images[trained]]
     voter = fit_voter(alone, np.concatenate([joints[trained] for _, joints in people]), SETTINGS)
-    found, scenes = [], []
+    scenes, truths = [], []
     for frames in zip(tested, rng.permutation(tested), strict=True):
-        scene, truths = clutter((960, 720), rng), []
+        scene = clutter((960, 720), rng)
         for (images, joints), frame, side in zip(people, frames, rng.permutation([-1, 1]), strict=True):
             move = np.array([side * rng.uniform(70, 350), rng.uniform(-180, 180)])
             scene = pasted(scene, images[frame], move)
             truths.append(joints[frame] + PIXEL_SIZE * np.append(move, 0))
-        modes = voter.predict(scene, 2)
-        misses = np.array([[mode.pose - truth for mode in modes] for truth in truths])  # person, mode, joint, axis
-        found.append([np.linalg.norm(misses.mean(axis=2), axis=2).min(axis=1),
-                      np.linalg.norm(misses, axis=3).mean(axis=2).min(axis=1)])
         scenes.append(scene)
-    gaps, errors = np.transpose(found, (1, 0, 2))
-    report.row("two people in clutter: the top two modes are centred within 250 mm of one each",
-               f"{(gaps < 0.25).all(axis=1).mean():.0%} of frames", "two modes")
-    report.row("  with a mean joint error below 150 mm for both", f"{(errors < 0.15).all(axis=1).mean():.0%}")
-    report.row("  median joint error", f"{1e3 * np.median(errors):.0f} mm")
-    report.row("  time per 960x720 view", timed(lambda scene: voter.predict(scene, 2), scenes[:30]), "seconds")
     cv2.imwrite(str(report.folder / "two-people.png"), draw_modes(scenes[0], voter, voter.predict(scenes[0], 2)))
+    for points in (voter.detector.points, 130):
+        dense = replace(voter, detector=replace(voter.detector, points=points))
+        found = np.array([[mode.pose for mode in dense.predict(scene, 2)] for scene in scenes])
+        misses = found[:, None] - np.reshape(truths, (len(scenes), 2, 1, -1, 3))  # scene, person, mode, joint, axis
+        gaps = np.linalg.norm(misses.mean(axis=3), axis=3).min(axis=2)
+        errors = np.linalg.norm(misses, axis=4).mean(axis=3).min(axis=2)
+        report.row(f"two people in clutter, {points} points: the top two modes are centred within 250 mm of one each",
+                   f"{(gaps < 0.25).all(axis=1).mean():.0%} of frames", "two modes")
+        report.row("  each person", ", ".join(f"{share:.0%}" for share in (gaps < 0.25).mean(axis=0)))
+        report.row("  with a mean joint error below 150 mm for both", f"{(errors < 0.15).all(axis=1).mean():.0%}")
+        report.row("  time per 960x720 view", timed(partial(dense.predict, most=2), scenes[:10]), "seconds")

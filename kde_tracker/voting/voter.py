@@ -24,7 +24,9 @@ FAINTEST_VOTE = 0.1  # in mean weights; lighter votes cost time and change nothi
 # Between interest points, in patch sizes. Wide spacing spreads them over clutter, so that some hit the object.
 SPACINGS = {"image": 0.2, "space": 0.3, "identity": 0.08}
 TRAINING_SPACINGS = SPACINGS | {"space": 0.15}
+MOST_TRAINING_POINTS = 390  # per size and image
 RIVAL_SHARE = 0.25  # of the weight of the last mode asked for, below which a mode gets no local round
+CLOSE_CALL = 0.6  # likewise, above which the choice between modes waits for a second step
 MOST_REFINED = 8  # when all modes are asked for
 SAME_POSE = 0.15  # the mean distance between points, in spreads, below which two modes are one
 SAME_PLACE = 0.7  # likewise, between their centroids, below which they are readings of one object
@@ -41,7 +43,7 @@ class Detector:
     image_size: Array  # (2,): the training images' typical width and height
 
     def patches(self, pyramid: Pyramid, kind: str, training: bool = False) -> Patches:
-        """The patches of an image, for a mapping of this `kind`. Training takes more, and keeps those on the object."""
+        """The patches of an image, for a mapping of this `kind`. Training packs them closer, and keeps those on the object."""
         sizes, enlargement = self.sizes, math.sqrt(pyramid.size.prod() / self.image_size.prod())
         points = round(self.points * min(max(enlargement**2, 1), 8))
         if kind == "identity":  # nothing tells the object's size, so it is taken to fill the same part of the image
@@ -49,7 +51,8 @@ class Detector:
         elif kind == "image" and enlargement > 1.2:  # the object may be larger too
             sizes = sizes[0] * SCALE_STEP ** np.arange(len(sizes) + round(math.log(enlargement, SCALE_STEP)))
         if training and kind != "identity":
-            return interest_points(pyramid, sizes.tolist(), 3 * points, TRAINING_SPACINGS[kind], faintest=1e-4)
+            return interest_points(pyramid, sizes.tolist(), min(3 * points, MOST_TRAINING_POINTS),
+                                   TRAINING_SPACINGS[kind], faintest=1e-4)
         return interest_points(pyramid, sizes.tolist(), points, SPACINGS[kind], faintest=1e-4)
 
     def describe(self, pyramid: Pyramid, patches: Patches) -> Array:
@@ -138,6 +141,8 @@ class PatchVoter:
         describe = DESCRIPTORS[self.detector.descriptor]
         strong = [pose for pose in poses[:most + 2] if pose.weight >= RIVAL_SHARE * poses[:most][-1].weight]
         steps = [local.step(pyramid, pose.pose, describe) for pose in strong]
+        if len(strong) > most and strong[most].weight > CLOSE_CALL * strong[most - 1].weight:
+            steps = [local.step(pyramid, points, describe) for points, _ in steps]  # only a true mode gains by this
         scores = np.array([pose.weight * likeness + 1e-300 for pose, (_, likeness) in zip(strong, steps, strict=True)])
         refined: list[VotedPose] = []
         for rank in np.argsort(-scores):
