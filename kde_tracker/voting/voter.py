@@ -43,7 +43,7 @@ class Detector:
     image_size: Array  # (2,): the training images' typical width and height
 
     def patches(self, pyramid: Pyramid, kind: str, training: bool = False) -> Patches:
-        """The patches of an image, for a mapping of this `kind`. Training packs them closer, and keeps those on the object."""
+        """The patches of an image, for a mapping of this `kind`. Training packs them closer."""
         sizes, enlargement = self.sizes, math.sqrt(pyramid.size.prod() / self.image_size.prod())
         points = round(self.points * min(max(enlargement**2, 1), 8))
         if kind == "identity":  # nothing tells the object's size, so it is taken to fill the same part of the image
