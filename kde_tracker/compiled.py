@@ -1,6 +1,9 @@
 """How this package compiles its inner loops."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,6 +12,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math licence but those that assume no NaN or infinity.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+COMPILED_PACKAGES = ("density", "geometry", "body", "motion", "silhouette")  # whose code other files compile in
+
+
+def _drop_stale_code() -> None:
+    """Numba notices only changes to a kernel's own file, but kernels hold code and constants from other files too."""
+    package = Path(__file__).parent
+    sources = [source for name in COMPILED_PACKAGES for source in (package / name).glob("*.py")]
+    newest = max((source.stat().st_mtime for source in sources), default=0.0)
+    for index in package.glob("*/__pycache__/*.nbi"):
+        with suppress(OSError):
+            if index.stat().st_mtime < newest <= time.time():
+                index.unlink()
 
 
 def kernel(function: Function) -> Function:
@@ -24,3 +39,6 @@ def inlined(function: Function) -> Function:
     """
     compiler = numba.njit(forceinline=True, _nrt=False, no_cfunc_wrapper=True, fastmath=FAST_MATH, error_model="numpy")
     return cast(Function, compiler(function))
+
+
+_drop_stale_code()

@@ -7,6 +7,9 @@ from kde_tracker.body.skeleton import ANGLE_NAMES, LOWER_LIMITS, N_ANGLES, UPPER
 from kde_tracker.compiled import kernel
 
 LIMIT_STIFFNESS = 1 / np.radians(1.5) ** 2
+# An elbow is more often ahead of its shoulder than behind it. It is behind where elevation plus sweep is negative.
+SHOULDERS = np.array([ANGLE_NAMES.index(f"{side}_shoulder_elevation") for side in ("left", "right")])
+BACKWARD_PRECISION = 1 / np.radians(25) ** 2
 
 # Linear combinations of angles, with their usual value and spread in degrees. Names without a side hold for both.
 _HABITS: tuple[tuple[dict[str, float], float, float], ...] = (
@@ -15,7 +18,7 @@ _HABITS: tuple[tuple[dict[str, float], float, float], ...] = (
     ({"lumbar_bend": 1, "thorax_bend": -1}, 0, 7), ({"lumbar_twist": 1, "thorax_twist": -0.7}, 0, 3),
     ({"neck_flexion": 1}, 0, 15), ({"neck_bend": 1}, 0, 10), ({"neck_twist": 1}, 0, 12),
     ({"clavicle_elevation": 1, "shoulder_elevation": -0.05}, 0, 4), ({"clavicle_protraction": 1}, 0, 3),
-    ({"shoulder_elevation": 1}, 15, 70), ({"shoulder_sweep": 1}, -10, 40),
+    ({"shoulder_elevation": 1, "elbow_flexion": -0.15}, 18, 60), ({"shoulder_sweep": 1}, -3, 40),
     ({"shoulder_rotation": 1}, 10, 40), ({"elbow_flexion": 1}, 35, 60),
     ({"forearm_pronation": 1}, 0, 20), ({"wrist_flexion": 1}, 0, 8),
     ({"hip_flexion": 1}, 12, 45), ({"hip_abduction": 1}, 0, 15), ({"hip_rotation": 1}, -4, 12),
@@ -41,7 +44,9 @@ REST_ANGLES, REST_PRECISION = _posture()
 
 def posture_cost(angles: Array) -> float:
     """Minus the log density of `angles` under the resting posture, up to a constant."""
-    return float((angles - REST_ANGLES) @ REST_PRECISION @ (angles - REST_ANGLES) / 2)
+    backward = np.minimum(angles[SHOULDERS] + angles[SHOULDERS + 1], 0)
+    return float((angles - REST_ANGLES) @ REST_PRECISION @ (angles - REST_ANGLES)
+                 + BACKWARD_PRECISION * backward @ backward) / 2
 
 
 @kernel
@@ -55,3 +60,10 @@ def add_posture(hessian: Array, gradient: Array, angles: Array, weight: float) -
         if excess != 0:
             hessian[6 + i, 6 + i] += LIMIT_STIFFNESS
             gradient[6 + i] -= LIMIT_STIFFNESS * excess
+    for shoulder in SHOULDERS:
+        backward = angles[shoulder] + angles[shoulder + 1]
+        if backward < 0:
+            for i in range(6 + shoulder, 8 + shoulder):
+                gradient[i] -= weight * BACKWARD_PRECISION * backward
+                for j in range(6 + shoulder, 8 + shoulder):
+                    hessian[i, j] += weight * BACKWARD_PRECISION

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.body.pulls import VERTEX, WEIGHT
+from kde_tracker.body.pulls import DISTANCE, VERTEX, WEIGHT
 from kde_tracker.compiled import kernel
 from kde_tracker.silhouette.colours import Evidence, covering_ratios, read_pixels
 from kde_tracker.silhouette.layers import EMPTY, Layers, sample_cells, segment_of, slot_of
@@ -15,6 +15,7 @@ from kde_tracker.silhouette.parts import N_REGIONS, N_SEGMENTS, REGION_FIDELITY,
 # the sum of their log ratios. Then lines across its outline: all, and those that lie on an edge.
 AREA, FOR, AGAINST, LOG_RATIO, LINES, EDGES, COLUMNS = range(7)
 CLEAR_RATIO = 2.5
+NEAR = 0.012  # metres from an edge within which a line lies on it
 
 
 @kernel
@@ -39,7 +40,7 @@ def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int
     shares, lines = np.zeros((N_SEGMENTS, N_REGIONS)), np.zeros((N_SEGMENTS, N_REGIONS))
     for pull in range(len(pulls)):
         segment, region = parts.segments[int(pulls[pull, VERTEX])], parts.regions[int(pulls[pull, VERTEX])]
-        on_edge = pulls[pull, WEIGHT] > edge_weight * REGION_FIDELITY[region]
+        on_edge = pulls[pull, WEIGHT] > edge_weight * REGION_FIDELITY[region] and abs(pulls[pull, DISTANCE]) < NEAR
         agreement[segment, LINES] += 1
         agreement[segment, EDGES] += on_edge
         lines[segment, region] += 1

@@ -36,8 +36,12 @@ STALE = 0.04  # metres that a joint may move before the outline is found again
 
 @cache
 def for_rig(stage: Stage, views: int) -> Stage:
-    """All views share the mesh's misfit, so together they count no more than one. Then fewer lines will do, too."""
-    return stage._replace(error=stage.error * views**0.5, every=stage.every + (views > 2 and stage.every > 1))
+    """All views share the mesh's misfit, so together they count no more than one.
+
+    They also outvote a wrong edge, so their finest lines may be longer, and their coarse ones fewer.
+    """
+    return stage._replace(error=stage.error * views**0.5, samples=stage.samples + 4 * (views > 1 and stage == FINE),
+                          every=stage.every + (views > 2 and stage.spacing > MEDIUM.spacing))
 
 
 class Sight(NamedTuple):

@@ -41,4 +41,6 @@ class Proposer:
     def warm_up(self) -> None:
         """Compile and load now what the first image would wait for."""
         cameras, room, images = rehearsal()
-        Proposer(cameras[0], room).propose(images[cameras[0].name], 0.0)
+        understudy = Proposer(cameras[0], room)
+        understudy.propose(images[cameras[0].name], 0.0)
+        understudy._view.rehearse({})

@@ -12,7 +12,7 @@ from kde_tracker.tracking.track import Track
 CONTEST_TIME = 1.0  # seconds
 CLEAR = 0.12  # the most by which one frame can favour a track, in `standing`
 DECISIVE = 0.017  # seconds times merit per view by which a rival must trail to be dropped early
-OVERTAKING = 0.002  # and by which it must lead to take over
+OVERTAKING = 0.006  # and by which it must lead to take over
 WEAK, MISSHAPEN = 0.6, 0.47  # the `Verdict.health` and the `Form.likeness` below which a fresh start is sought
 
 

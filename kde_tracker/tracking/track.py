@@ -26,7 +26,7 @@ from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
 SHAPE_INTERVAL = 0.12  # seconds between looks at the shape, once the first few are done
 SHAPE_SHARE = 0.3  # of one frame's evidence on shape that counts, since neighbouring frames err alike
-POSTURE_TIME = 0.075  # seconds over which the resting posture pulls with its full weight
+POSTURE_TIME = 0.055  # seconds over which the resting posture pulls with its full weight
 HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teaches the shape, and joins the prior
 UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
 PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`

@@ -26,6 +26,7 @@ from kde_tracker.tracking.view import View, checked_image
 from kde_tracker.voting.hypothesis import Hypothesis
 
 MAX_CAMERAS = 64
+REHEARSED_FRAMES = 24  # enough for the prior to grow
 MAX_LEAD = 0.25  # seconds between a view's stamp and its frame's time, beyond which the view is not used
 
 
@@ -119,10 +120,13 @@ class Tracker:
     def warm_up(self) -> None:
         """Compile and load now what the first frames would wait for."""
         cameras, room, images = rehearsal()
-        understudy = Tracker(cameras, dict.fromkeys(images, room))
-        for frame in range(4):
-            understudy.track(images, frame / 30)
-        understudy.mask(cameras[0].name)
+        name = cameras[0].name
+        for rig in (cameras, cameras[:1]):
+            understudy = Tracker(rig, dict.fromkeys(images, room))
+            for frame in range(REHEARSED_FRAMES if len(rig) == 1 else 3):
+                understudy.track({camera.name: images[camera.name] for camera in rig}, frame / 20)
+        understudy.mask(name)
+        understudy._views[name].rehearse(understudy.crowd.layers_in(0))
 
     def _view(self, name: str) -> View:
         if name not in self._views:

@@ -163,10 +163,24 @@ class View:
 
     def welcome(self, layers: Layers, support: float) -> None:
         """Somebody new is here. If a background taken from the footage has them in it, that part is opened again."""
-        if self._given is None and self.background and self.evidence and support < BAKED_IN and len(layers.cells) > 1:
-            around = self.occupied(self.survey.shape, [layers]).view(np.uint8)
-            where = cv2.resize(around, self.camera.size, interpolation=cv2.INTER_NEAREST) > 0
-            self.background.leave_open(self._image, where)
+        if self._given is None and support < BAKED_IN and len(layers.cells) > 1:
+            self._open_around(layers)
+
+    def rehearse(self, people: dict[int, Layers]) -> None:
+        """Run the code for a room that is partly unknown, and for clutter. The view is of no use afterwards."""
+        for layers in people.values():
+            self._open_around(layers)
+        self.keep_up(people)
+        cluttered = self._image.copy()
+        cluttered[:len(cluttered) // 4] = KEY
+        for step in (0.01, 0.02):
+            self.see(cluttered, self.time + step)
+            self.propose()
+
+    def _open_around(self, layers: Layers) -> None:
+        around = self.occupied(self.survey.shape, [layers]).view(np.uint8)
+        if self.background:
+            self.background.leave_open(self._image, cv2.resize(around, self.camera.size, interpolation=cv2.INTER_NEAREST) > 0)
 
     def _adopt_size(self, size: tuple[int, ...]) -> None:
         width, height = size
