@@ -7,7 +7,17 @@ import numpy as np
 from kde_tracker.arrays import Array
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import inlined, kernel
-from kde_tracker.silhouette.colours import ANY_COLOUR, CHROMA_BINS, LUMA_BINS, N_BINS, PLAIN_ROOM, PER_COLOUR, Evidence, colour_bin, read_pixels
+from kde_tracker.silhouette.colours import (
+    ANY_COLOUR,
+    CHROMA_BINS,
+    LUMA_BINS,
+    N_BINS,
+    PER_COLOUR,
+    PLAIN_ROOM,
+    Evidence,
+    colour_bin,
+    read_pixels,
+)
 from kde_tracker.silhouette.layers import Layers, region_of, sample_cells, segment_of
 from kde_tracker.silhouette.parts import N_REGIONS
 

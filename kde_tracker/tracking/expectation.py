@@ -7,7 +7,6 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.contacts import NO_FOOTING, Footing, collision_pulls, floor_pulls, planting_pulls
-from kde_tracker.tracking.algebra import solve
 from kde_tracker.body.kinematics import Frames
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.posture import add_posture
@@ -16,6 +15,7 @@ from kde_tracker.body.skeleton import ANGLE_NAMES, N_STATE, TYPICAL_HEIGHT
 from kde_tracker.body.skinning import Skin, skin_vertices
 from kde_tracker.body.surface import Body, surface_model
 from kde_tracker.compiled import kernel
+from kde_tracker.tracking.algebra import solve
 
 HEIGHT_SPREAD = 0.15  # metres
 KNOWN_HEIGHT_SPREAD = 0.001

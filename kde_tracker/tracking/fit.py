@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.tracking.algebra import solve
 from kde_tracker.body.kinematics import Frames, bone_frames, farthest_move
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.pulls import add_pulls, stepped
@@ -21,6 +20,7 @@ from kde_tracker.silhouette.layers import Layers, draw_body, layers_around
 from kde_tracker.silhouette.lines import Stage, find_outline, read_lines
 from kde_tracker.silhouette.parts import body_parts
 from kde_tracker.silhouette.texture import Texture, match_patches, remaining, remember_patches
+from kde_tracker.tracking.algebra import solve
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief, expected_system
 
 WIDE = Stage(spacing=0.03, samples=16, error=0.025, every=2, crease=0.0)

@@ -8,7 +8,6 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body.contacts import NO_FOOTING, Footing
-from kde_tracker.tracking.algebra import inverse
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
@@ -16,6 +15,7 @@ from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import CENTRE
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.silhouette.texture import Texture
+from kde_tracker.tracking.algebra import inverse
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight, add_carriage
