@@ -9,10 +9,11 @@ import numpy as np
 
 from benchmarks import score
 from benchmarks.cases import SCORED, Case, print_table, scored_joints
-from kde_tracker import STATE_NAMES, Person
+from kde_tracker import STATE_NAMES, Person, Tracker
 from kde_tracker.tracking.smoothing import track_smoothly
 
 CLEAN = ("walk", "jog", "exercise", "gesture", "cartwheel")
+TABLES = ("errors", "masks", "starts")
 HINGES = [STATE_NAMES.index(f"{side}_{joint}_flexion") for joint in ("elbow", "knee") for side in ("left", "right")]
 STARTED = 0.06  # metres of mean joint error below which a track counts as started
 START_STRIDE, START_LIMIT = 8, 0.2  # frames between the starts that are tried; seconds
@@ -69,7 +70,7 @@ def silhouettes(case: Case) -> list[str]:
 
 def start_delays(case: Case) -> Iterator[float]:
     """For each start frame, the seconds of video until somebody is tracked rightly; infinite past the limit."""
-    running: list[tuple[float, object]] = []
+    running: list[tuple[float, Tracker]] = []
     for views in case.footage():
         if views.index % START_STRIDE == 0:
             running.append((views.time, case.tracker()))
@@ -87,14 +88,15 @@ def starts(cases: Sequence[Case]) -> Iterator[list[object]]:
     delays = {}
     for case in [*cases, None]:
         found = delays[case] = np.array(list(start_delays(case))) if case else np.concatenate(list(delays.values()))
-        yield [case.label if case else "all", len(found), *(f"{np.mean(found < limit + 1e-6):.0%}" for limit in (0.1, 0.2))]
+        shares = [f"{np.mean(found < limit + 1e-6):.1%}" for limit in (START_LIMIT / 2, START_LIMIT)]
+        yield [case.label if case else "all", len(found), *shares]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", type=Path, help="Case folders, in place of the standard ones.")
     parser.add_argument("--data", type=Path, default=Path("../shared"), help="The folder that holds data/.")
-    parser.add_argument("--only", nargs="+", choices=("errors", "masks", "starts"), default=("errors", "masks", "starts"))
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
     arguments = parser.parse_args()
     cases = [Case(folder) for folder in arguments.cases] or standard_cases(arguments.data / "data")
     rigs = [case for case in cases if not case.views and case.folder.parent.name != "real"]

@@ -32,7 +32,8 @@ class Case:
 
     @cached_property
     def truth(self) -> Joints:
-        return score.read(next(path for name in ("truth", "reference") if (path := self.folder / f"{name}.csv").exists()))
+        exact = self.folder / "truth.csv"
+        return score.read(exact if exact.exists() else self.folder / "reference.csv")
 
     @property
     def label(self) -> str:

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from kde_tracker.arrays import Array, Image
 from kde_tracker.render.scene import make_scene
 
 TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
+PARTS = ("peer", "scaling", "lengths")
 UHD = (3840, 2880)  # as wide as 4K, in the footage's proportions
 Frames = Iterable[tuple[float, Mapping[str, Image]]]
 Row = tuple[str, str, str, str]
@@ -38,6 +40,10 @@ class Process(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+
+    @property
+    def cost(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
 def run(command: Sequence[object], **environment: str) -> Process:
@@ -84,7 +90,7 @@ def beside_peer(rendered: Path, peer: Sequence[object], scratch: Path) -> Iterat
             ours.append(timed(case.tracker(), decoded(case)))
             if case.folder.name == "exercise" and not views:
                 whole = run(track_command(case, scratch / "result.csv"))
-                yield ("`kde-tracker track` on `exercise`, whole process", f"{whole.seconds:.2f} s, {whole.megabytes:.0f} MB",
+                yield ("`kde-tracker track` on `exercise`, whole process", whole.cost,
                        f"{process.seconds:.1f} s", f"{process.seconds / whole.seconds:.1f} times")
         what = "one view" if views else "four views"
         for kind, name in enumerate(("wall", "CPU")):
@@ -95,7 +101,8 @@ def beside_peer(rendered: Path, peer: Sequence[object], scratch: Path) -> Iterat
                    f"{peer_mean / times.mean():.1f} times; clips {min(ratios):.1f} to {max(ratios):.1f}")
         following = np.concatenate([run.wall[1:] for run in ours])
         median, slowest = np.percentile(following, [50, 99])
-        yield f"{what}: median frame, slowest 1%", f"{median:.2f}, {slowest:.2f} ms", "", f"{slowest / median:.1f} times"
+        yield (f"{what}: median frame, slowest 1%", f"{median:.2f}, {slowest:.2f} ms", "",
+               f"{slowest / median:.1f} times")
 
 
 def _cost(what: str, large: Times, small: Times) -> Row:
@@ -115,7 +122,8 @@ def scaling(rendered: Path) -> Iterator[Row]:
 
     many = Tracker([replace(camera, name=f"{camera.name}_{copy}") for camera in case.cameras for copy in range(4)],
                    fourfold(case.backgrounds))
-    yield _cost("16 cameras against 4", timed(many, ((stamp, fourfold(images)) for stamp, images in decoded(case))), plain)
+    copies = ((stamp, fourfold(images)) for stamp, images in decoded(case))
+    yield _cost("16 cameras against 4", timed(many, copies), plain)
 
     scenes = [make_scene(("marching", "gesturing", "waving", "exercising")[:count], seconds=5, size=(960, 720), seed=3)
               for count in (4, 1)]
@@ -130,16 +138,16 @@ def lengths(rendered: Path, scratch: Path) -> Iterator[Row]:
         videos = scratch / f"videos{frames}"
         videos.mkdir()
         for camera in case.cameras:
-            images = [images[camera.name] for _, (_, images) in zip(range(120), decoded(replace(case, views=[camera.name])),
-                                                                  strict=False)]
-            writer = cv2.VideoWriter(str(videos / f"{camera.name}.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 30, camera.size)
+            clip = islice(decoded(replace(case, views=[camera.name])), 120)
+            images = [images[camera.name] for _, images in clip]
+            path = str(videos / f"{camera.name}.mp4")
+            writer = cv2.VideoWriter(path, cv2.VideoWriter.fourcc(*"mp4v"), 30, camera.size)
             for frame in range(frames):
                 writer.write(images[min(frame % 240, 239 - frame % 240)])
             writer.release()
         processes[frames] = run(track_command(case, scratch / "result.csv", videos))
-    yield ("2400 frames against 240, whole process", " against ".join(
-        f"{processes[frames].seconds:.1f} s, {processes[frames].megabytes:.0f} MB" for frames in (2400, 240)), "", "")
-    first = run(track_command(case, scratch / "result.csv", scratch / "videos1"), NUMBA_CACHE_DIR=str(scratch / "cache"))
+    yield "2400 frames against 240, whole process", f"{processes[2400].cost} against {processes[240].cost}", "", ""
+    first = run(track_command(case, scratch / "result.csv", scratch / "videos1"), NUMBA_CACHE_DIR=str(scratch / "new"))
     yield "a one-frame clip: later runs; first run", f"{processes[1].seconds:.2f} s; {first.seconds:.0f} s", "", ""
 
 
@@ -147,7 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("peer_python", type=Path, help="The Python of the peer's environment.")
     parser.add_argument("--data", type=Path, default=Path("../shared"), help="The folder that holds data/ and bench/.")
-    parser.add_argument("--only", nargs="+", choices=("peer", "scaling", "lengths"), default=("peer", "scaling", "lengths"))
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     rendered, peer = arguments.data / "data" / "rendered", [arguments.peer_python, arguments.data / "bench" / "peer.py"]
     Case(rendered / "walk").tracker().warm_up()

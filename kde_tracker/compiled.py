@@ -12,6 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math licence but those that assume no NaN or infinity.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+OPTIONS: dict[str, Any] = {"fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 COMPILED_PACKAGES = ("density", "geometry", "body", "motion", "silhouette")  # whose code other files compile in
 
 
@@ -28,8 +29,7 @@ def _drop_stale_code() -> None:
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cache it on disk, and let it run without the GIL."""
-    compiler = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, fastmath=FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -37,8 +37,7 @@ def inlined(function: Function) -> Function:
 
     That lets it do without reference counts, which would cost more than its own work.
     """
-    compiler = numba.njit(forceinline=True, _nrt=False, no_cfunc_wrapper=True, fastmath=FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(forceinline=True, **OPTIONS | {"_nrt": False})(function))
 
 
 _drop_stale_code()

@@ -62,7 +62,7 @@ NO_FOOTING = Footing(np.zeros((N_JOINTS, 3)), np.zeros(3), 0.0)
 
 @kernel
 def planting_pulls(joints: Array, footing: Footing) -> Array:
-    """Pulls on the `Body.joint_skin` that keep a low foot where it was, in depth too, if the camera sees it stand still."""
+    """Pulls on the `Body.joint_skin` that hold a low foot, in depth too, if the camera sees it stand still."""
     before = footing.joints
     pulls, ground = np.empty((3 * len(_FEET), PULL_COLUMNS)), np.inf
     for foot in range(len(_FEET)):

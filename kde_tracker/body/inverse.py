@@ -33,7 +33,7 @@ def pose_through(points: Array, body: Body, error: float | Array = 0.03) -> Pose
 
 
 def _first_guess(points: Array) -> Pose:
-    """The trunk from the hips and shoulders, and the arms raised as far as the elbows, where descent might go astray."""
+    """The trunk from the hips and shoulders, and the arms raised to the elbows, where descent might go astray."""
     up = points[_AT["neck"]] - points[_AT["pelvis"]]
     left = sum(points[_AT[f"left_{joint}"]] - points[_AT[f"right_{joint}"]] for joint in ("hip", "shoulder"))
     outer, _, inner = np.linalg.svd(np.column_stack([np.cross(left, up), left, up]))

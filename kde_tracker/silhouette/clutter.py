@@ -53,11 +53,10 @@ def _keep_steady(foreground: Array, colours: Array, last_foreground: Array, last
             matches = 0
             for i in range(max(row - REACH, 0), min(row + REACH + 1, rows)):
                 for j in range(max(column - REACH, 0), min(column + REACH + 1, columns)):
-                    difference = 0
+                    alike = last_foreground[i, j] > 127
                     for channel in range(3):
-                        difference = max(difference, abs(np.int64(colours[channel, row, column])
-                                                         - np.int64(last_colours[channel, i, j])))
-                    matches += (difference < SAME_COLOUR) & (last_foreground[i, j] > 127)
+                        alike &= abs(float(colours[channel, row, column]) - last_colours[channel, i, j]) < SAME_COLOUR
+                    matches += alike
             kept[row, column] = 255 if matches > 1 else last_kept[row, column]
             counts[colour_bin(colours[0, row, column], colours[1, row, column], colours[2, row, column])] += matches > 6
     return counts

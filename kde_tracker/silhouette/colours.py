@@ -107,7 +107,8 @@ def read_pixels(evidence: Evidence, places: Array) -> Pixels:
         row = np.int32(places[1, i] + f32(0.5) if inside[i] else f32(0))
         column, row = min(column, np.int32(width - 1)), min(row, np.int32(height - 1))
         offsets[i] = row * width + column
-        cells[i] = 3 * (np.int32(f32(row) * cells_down) * evidence.light.shape[1] + np.int32(f32(column) * cells_across))
+        cell_row, cell_column = np.int32(f32(row) * cells_down), np.int32(f32(column) * cells_across)
+        cells[i] = 3 * (cell_row * evidence.light.shape[1] + cell_column)
 
     colours, rooms, gains = np.empty((3, count), np.uint8), np.empty(count, np.uint32), np.empty((3, count), f32)
     for i in range(count):
@@ -119,7 +120,8 @@ def read_pixels(evidence: Evidence, places: Array) -> Pixels:
     as_room, noise, white = np.empty(count, f32), f32(evidence.noise), f32(255)
     for i in range(count):
         edginess = np.uint8(rooms[i] >> 24)
-        lit = (min(f32(np.uint8(rooms[i])) * gains[0, i], white), min(f32(np.uint8(rooms[i] >> 8)) * gains[1, i], white),
+        lit = (min(f32(np.uint8(rooms[i])) * gains[0, i], white),
+               min(f32(np.uint8(rooms[i] >> 8)) * gains[1, i], white),
                min(f32(np.uint8(rooms[i] >> 16)) * gains[2, i], white))
         tolerance = GUESS_TOLERANCE if edginess == UNKNOWN else noise + f32(0.25) * f32(edginess)
         likelihood = room_likelihood((f32(colours[0, i]), f32(colours[1, i]), f32(colours[2, i])), lit, tolerance,

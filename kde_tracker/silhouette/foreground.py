@@ -58,7 +58,7 @@ def uncovered(evidence: Evidence, places: Array, occupied: Array, slot: int, lay
     for i in range(len(bins)):
         x, y, as_person = places[0, i], places[1, i], 0.0
         for region in range(N_REGIONS):
-            as_person = max(as_person, body_likelihood(evidence, entry_of(slot, region), bins[i]))
+            as_person = max(as_person, float(body_likelihood(evidence, entry_of(slot, region), bins[i])))
         near = (0 <= (y - layers.top) / layers.pitch < layers.cells.shape[0]
                 and 0 <= (x - layers.left) / layers.pitch < layers.cells.shape[1])
         if occupied[int(y) * len(occupied) // height, int(x) * occupied.shape[1] // width]:

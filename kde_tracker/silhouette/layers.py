@@ -70,7 +70,7 @@ def entry_of(slot: int, region: int) -> int:
 
 
 @inlined
-def cell_at(layers: Layers, x: float, y: float) -> int:
+def cell_at(layers: Layers, x: float, y: float) -> np.uint32:
     """Where a pixel's nearest entry is among the flattened cells. Beyond the layers, it is that of their border."""
     rows, columns = layers.cells.shape[:2]
     column = min(max((f32(x) - f32(layers.left)) / f32(layers.pitch) + f32(0.5), f32(0)), f32(columns - 1))

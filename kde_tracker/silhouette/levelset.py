@@ -31,7 +31,8 @@ def draw_contour(mask: Array, evidence: Evidence, layers: Layers, slot: int) -> 
     places = (np.array([columns, rows]) * layers.pitch / scale + [[layers.left], [layers.top]]).astype(np.float32)
     covers = cv2.resize(entries, size, interpolation=cv2.INTER_NEAREST)[rows, columns]
     log_ratios = np.zeros_like(model)
-    log_ratios[rows, columns] = np.log(covering_ratios(evidence, read_pixels(evidence, places), covers, np.full_like(covers, EMPTY)))
+    pixels = read_pixels(evidence, places)
+    log_ratios[rows, columns] = np.log(covering_ratios(evidence, pixels, covers, np.full_like(covers, EMPTY)))
     level = model
     for _ in range(STEPS):  # gradient descent, with the coupling taken implicitly
         spike = SOFTNESS / (SOFTNESS**2 + level**2)

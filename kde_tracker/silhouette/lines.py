@@ -177,7 +177,7 @@ def locate_edges(ratios: Array, creases: Array, thickness: Array) -> tuple[Array
     for shift in range(samples + 1):
         offset = f32(shift - samples / 2)
         prior = f32(math.exp(-8 * (offset / samples) ** 2))
-        prior_mass, prior_second = prior_mass + prior, prior_second + prior * offset * offset
+        prior_mass, prior_second = prior_mass + float(prior), prior_second + float(prior * offset * offset)
         for line in range(count):  # a line may cross no edge at all: none of it is the limb, or all of it
             posterior = prior * (likelihoods[shift, line] * creases[shift, line] + f32(1) + likelihoods[samples, line])
             mass[line] += posterior

@@ -89,15 +89,16 @@ def _learn(counts: Array, totals: Array, scales: Array, view: int, slot: int, ev
     from_others = FROM_OTHER_VIEWS * min(1.0, 3 / max(len(counts) - 1, 1))
     for i in range(len(entries)):
         # Beside another segment, a small error of pose would teach that one's colour.
-        if bordering[i] or not 0 <= as_room[i] < PLAIN_ROOM or not trusted[segment_of(entries[i]), region_of(entries[i])]:
+        region = region_of(entries[i])
+        if bordering[i] or not 0 <= as_room[i] < PLAIN_ROOM or not trusted[segment_of(entries[i]), region]:
             continue
         draw = (97 * lesson + i) % len(JITTER)
         colour = colour_bin(_jittered(colours[0, i], draw, 0), _jittered(colours[1, i], draw, 1),
                             _jittered(colours[2, i], draw, 2))
         for taught in range(len(counts)):
             weight = 1.0 if taught == view else from_others
-            counts[taught, slot, region_of(entries[i]), colour] += weight * PER_COLOUR[colour]
-            totals[taught, slot, region_of(entries[i])] += weight
+            counts[taught, slot, region, colour] += weight * PER_COLOUR[colour]
+            totals[taught, slot, region] += weight
     for taught in range(len(counts)):
         for region in range(N_REGIONS):
             if totals[taught, slot, region] > MEMORY:

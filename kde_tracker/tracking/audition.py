@@ -22,10 +22,10 @@ from kde_tracker.tracking.limbs import ARMS, LIMBS, search_limb
 from kde_tracker.tracking.liveness import is_gap
 from kde_tracker.tracking.verdict import PLAIN, Verdict, likeness_to_body, oddity, standing
 
-FITTED, FITTED_ALONE = 3, 6  # of a person's candidates: in a rig, and with one camera
-FINALISTS_ALONE = 3
+FITTED, FITTED_ALONE = 3, 4  # of a person's candidates: in a rig, and with one camera
+FINALISTS_ALONE = 2  # of those, that are polished with one camera
 SAME_POSE = 0.07  # metres, the mean distance between joints
-CLOSE_RIVAL, DOUBTFUL_RIVAL = 0.06, 0.2  # the `standing` behind the best within which a fit is kept, if it is plain or not
+CLOSE_RIVAL, DOUBTFUL_RIVAL = 0.06, 0.2  # how far in `standing` a kept fit may trail: a plain best one, or any other
 VOTE_PRIZE, LOOK_ALIKE_WEIGHT = 0.04, 0.1  # per log of a share of the votes; the least share that a pose is given
 MENDED = 0.08  # the `standing` that a moved arm must gain against one camera's votes
 SIDE_ON = 0.5  # the sine of the angle from which a person is seen from the side
@@ -124,6 +124,11 @@ def refitted(fit: Fit, body: Body, floor_weight: float) -> Fit:
     return replace(fit, body=body).run(CATCHING, _loosely(fit.pose, body, floor_weight))
 
 
+def floor_under(pose: Pose, body: Body, floor_weight: float) -> float:
+    """The floor's weight for this person: none if they stand on something else, or z = 0 is not the floor."""
+    return floor_weight if floor_weight and abs(body.vertices(pose)[:, 2].min()) < NEAR_FLOOR else 0.0
+
+
 def _is_promising(fit: Fit) -> bool:
     verdict = Verdict(fit)
     return verdict.promising and likeness_to_body(fit, verdict) > PROMISING
@@ -135,10 +140,9 @@ def _is_person(fit: Fit, verdict: Verdict) -> bool:
 
 
 def _loosely(pose: Pose, body: Body, floor_weight: float) -> Expectation:
-    grounded = floor_weight > 0 and abs(body.vertices(pose)[:, 2].min()) < NEAR_FLOOR
     slope, precision = np.zeros(N_STATE), LOOSE.copy()
     add_carriage(slope, precision, pose, np.zeros(N_STATE), FIRST_CARRIAGE)
-    return Expectation(pose, slope, precision, 1.0, floor_weight if grounded else 0.0)
+    return Expectation(pose, slope, precision, 1.0, floor_under(pose, body, floor_weight))
 
 
 def _distinct(poses: Sequence[Array]) -> list[int]:

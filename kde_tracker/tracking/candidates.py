@@ -64,7 +64,7 @@ def _rays(camera: Camera, hypotheses: Sequence[Hypothesis]) -> list[_Ray]:
 def people_in_rig(hypotheses: Mapping[Camera, Sequence[Hypothesis]]) -> list[list[Candidate]]:
     """The rivals, best first, of each person whom at least two cameras see."""
     rays = [ray for camera, found in hypotheses.items() for ray in _rays(camera, found)]
-    people = []
+    people: list[list[Candidate]] = []
     while True:
         distinct = [group[0] for group in _bundles(rays)]
         pairs = [pair for pair in itertools.combinations(distinct, 2) if pair[0].camera is not pair[1].camera]

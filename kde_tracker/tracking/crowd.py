@@ -13,7 +13,7 @@ from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.palette import Palettes, likeness
-from kde_tracker.tracking.audition import Audition, refitted
+from kde_tracker.tracking.audition import Audition, floor_under, refitted
 from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import ShapeBelief
 from kde_tracker.tracking.fit import Fit, Other, Sight
@@ -32,7 +32,7 @@ LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
 FAVOUR_TIME = 0.2  # seconds of a contest that the votes are worth
 LIKELY, LIKELY_IN_CLUTTER = 0.5, 0.42  # the `Form.likeness` from which a fit is a person if it also moves
 SHAPELESS = 0.25  # and below which a track is dropped
-WALKED = 0.2  # metres
+WALKED = 0.2  # metres that somebody whom few cameras see must go on probation
 PROBATION_TIME = 0.5  # seconds
 FLOOR_WEIGHT = 1 / 0.03**2
 
@@ -133,10 +133,11 @@ class Crowd:
             self.palettes.copy(like.slot, slot)
         else:
             self.palettes.forget(slot)
-        track = Track(replace(fit, slot=slot).redraw(), time, shape, self.floor_weight,
+        floor_weight = floor_under(fit.pose, fit.body, self.floor_weight)
+        track = Track(replace(fit, slot=slot).redraw(), time, shape, floor_weight,
                       Foresight(self._prior, self.settings))
         track.proven = like is not None
-        track.learn_looks(self.palettes)
+        track.learn_colours(self.palettes)
         return track
 
     def _admit(self, tracks: dict[Track, float], strayed: Subject | None, vouched: bool, bar: float) -> Track | None:
@@ -175,7 +176,8 @@ class Crowd:
 
     def _is_lost(self, subject: Subject) -> bool:
         track = subject.track
-        if track.form.likeness < SHAPELESS or (subject.probation and (track.hidden or track.time - track.born > PROBATION_TIME)):
+        failed = subject.probation and (track.hidden or track.time - track.born > PROBATION_TIME)
+        if failed or track.form.likeness < SHAPELESS:
             return True
         walked_out = track.hidden and not track.verdict.in_view and len(track.fit.sights) == len(self.palettes.counts)
         return walked_out or track.time - track.last_seen > self.settings.hidden_time or self._doubles(subject)

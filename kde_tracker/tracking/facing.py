@@ -36,10 +36,11 @@ def skin_on_face(fit: Fit) -> float:
     regions = entries & (1 << SEGMENT_SHIFT) - 1
     wanted = (regions == FACE) | (regions == HAIR) | (regions == HAND)
     regions = regions[wanted]
-    blue, green, red = read_pixels(fit.sights[0].evidence, np.ascontiguousarray(places[:, wanted])).colours.astype(float)
+    pixels = read_pixels(fit.sights[0].evidence, np.ascontiguousarray(places[:, wanted]))
+    blue, green, red = pixels.colours.astype(float)
     skin = (red > 1.12 * green) & (red < 2 * green) & (green > 0.95 * blue)
     on_head = regions != HAND
     if np.count_nonzero(skin) < 5 or not on_head.any():
         return 0.0
-    skin &= red > 0.55 * np.percentile(red[skin], 85)
+    skin &= red > 0.55 * np.sort(red[skin])[int(0.85 * np.count_nonzero(skin))]
     return float((np.where(regions == FACE, 1, -1) * (skin - USUAL_SKIN))[on_head].mean())

@@ -19,7 +19,6 @@ from kde_tracker.silhouette.colours import Evidence
 from kde_tracker.silhouette.layers import Layers, draw_body, layers_around
 from kde_tracker.silhouette.lines import Stage, find_outline, read_lines
 from kde_tracker.silhouette.parts import body_parts
-from kde_tracker.silhouette.texture import Texture, match_patches, remaining, remember_patches
 from kde_tracker.tracking.algebra import solve
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief, expected_system
 
@@ -28,6 +27,7 @@ COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2, crease=0.0)
 MEDIUM = Stage(spacing=0.01, samples=10, error=0.006, every=2)
 FINE = Stage(spacing=0.0055, samples=8, error=0.004, every=1)
 FOLLOWING = (COARSE, MEDIUM, FINE)
+FOLLOWING_ALONE = (Stage(spacing=0.013, samples=14, error=0.009, every=2, crease=0.0), FINE)  # with one camera
 CATCHING = (WIDE, COARSE, COARSE, MEDIUM, FINE)
 REPEATS = 2  # extra steps for stages whose step was long for their lines
 LONG_STEP = 2.0  # in samples
@@ -67,7 +67,6 @@ class Fit:
     sights: Sequence[Sight]
     others: Sequence[Other] = ()
     velocity: Array | None = None  # (N_STATE,), carries the pose to the time of each sight
-    textures: dict[int, Texture] = field(default_factory=dict)  # by view
     layers: list[Layers] = field(default_factory=list)  # per sight, as last drawn
     pulls: list[Array] = field(default_factory=list)  # per sight, from the last stage
     hessian: Array = field(default_factory=lambda: np.zeros((0, 0)))  # of the whole energy, at the last stage
@@ -80,7 +79,6 @@ class Fit:
         """Move the pose to the nearest minimum. With a `shape` belief, the last stages move the body too."""
         self._pose_mesh()
         self._find_outlines()
-        self._matches: list[tuple[float, Array]] | None = None
         repeats = REPEATS
         for index, stage in enumerate(stages):
             belief = shape if index >= len(stages) - shape_stages else None
@@ -96,20 +94,13 @@ class Fit:
 
     def read_outline(self, stage: Stage) -> list[Array]:
         """Each sight's pulls for the pose as it is."""
+        lines = zip(self.sights, self._outlines, self.layers, strict=True)
         return [read_lines(outline, self._posed[lead][1], body_parts(), evidence, layers, self.slot, stage)
-                for (_, evidence, lead), outline, layers in zip(self.sights, self._outlines, self.layers, strict=True)]
+                for (_, evidence, lead), outline, layers in lines]
 
     @property
     def vertices(self) -> Array:
         return self._posed[0.0][1]
-
-    def remember_textures(self, textures: dict[int, Texture], seconds: float) -> None:
-        """Renew each view's patches from the images, which came so many seconds after the last."""
-        for sight, layers in zip(self.sights, self.layers, strict=True):
-            if sight.view not in textures:
-                textures[sight.view] = Texture.blank(len(self._normals))
-            remember_patches(textures[sight.view], self._posed[sight.lead][1], self._normals, body_parts(),
-                             sight.evidence, layers, self.slot, seconds)
 
     def _step(self, stage: Stage, expectation: Expectation, shape: ShapeBelief | None) -> float:
         """One Gauss-Newton step. Returns how far it moved the joint that it moved most."""
@@ -124,9 +115,6 @@ class Fit:
         self.pulls = self.read_outline(stage)
         for sight, pulls in zip(self.sights, self.pulls, strict=True):
             add_pulls(hessian, gradient, pulls, self._posed[sight.lead][0], body.skin, basis)
-        for lead, matches in self._patch_matches(stage):
-            frames, vertices = self._posed[lead]
-            add_pulls(hessian, gradient, remaining(matches, vertices, stage.error), frames, body.skin, basis)
         step, self.hessian = solve(hessian, gradient), hessian
         self.pose = stepped(self.pose, step)
         if shape:
@@ -135,13 +123,6 @@ class Fit:
             self.body = Body.of_shape(changed)
         self._pose_mesh()
         return farthest_move(before, self._posed[0.0][0])
-
-    def _patch_matches(self, stage: Stage) -> list[tuple[float, Array]]:
-        """Patches are matched once, when the outline has brought the body within their reach."""
-        if self._matches is None and self.textures and stage.spacing <= MEDIUM.spacing:
-            self._matches = [(lead, match_patches(self.textures[view], self._posed[lead][1], evidence))
-                             for view, evidence, lead in self.sights if view in self.textures]
-        return self._matches or []
 
     def _pose_mesh(self) -> None:
         """The bones and vertices at the frame's time and at each sight's."""
@@ -153,7 +134,7 @@ class Fit:
 
     def _find_outlines(self) -> None:
         parts = body_parts()
-        self._drawn, self._normals = self._posed[0.0][0], vertex_normals(self.vertices, parts.faces)
+        self._drawn, normals = self._posed[0.0][0], vertex_normals(self.vertices, parts.faces)
         self.layers, self._outlines = [], []
         for _, evidence, lead in self.sights:
             vertices = self._posed[lead][1]
@@ -163,4 +144,4 @@ class Fit:
             for other in self.others:
                 draw_body(layers, project_points(evidence.camera, other.vertices), parts, other.slot)
             self.layers.append(layers)
-            self._outlines.append(find_outline(vertices, self._normals, projected, parts, evidence, layers, self.slot))
+            self._outlines.append(find_outline(vertices, normals, projected, parts, evidence, layers, self.slot))

@@ -12,7 +12,8 @@ from kde_tracker.body.skeleton import N_STATE, STATE_NAMES
 from kde_tracker.compiled import kernel
 
 # Per kind of coordinate: its typical speed (metres or radians a second), and the seconds that a speed lasts.
-_HABITS = {"root_x": (1.3, 1.5), "root_y": (1.3, 1.5), "root_z": (0.7, 0.3), "root_roll": (2.6, 0.3), "root": (1.3, 0.3),
+_HABITS = {"root_x": (1.3, 1.5), "root_y": (1.3, 1.5), "root_z": (0.7, 0.3),
+           "root_roll": (2.6, 0.3), "root": (1.3, 0.3),  # the turns here are about x, y and z: the last is the vertical
            "lumbar": (0.5, 0.15), "thorax": (0.5, 0.15), "neck": (0.6, 0.15), "clavicle": (0.3, 0.1),
            "shoulder_rotation": (2.0, 0.15), "shoulder": (2.3, 0.3), "elbow": (2.8, 0.2), "forearm": (1.0, 0.1),
            "wrist": (0.8, 0.1), "hip_flexion": (3.8, 0.3), "hip_abduction": (1.6, 0.2), "hip_rotation": (1.0, 0.1),
@@ -71,7 +72,8 @@ def _predict(velocity: Array, of_pose: Array, cross: Array, of_velocity: Array, 
     new_pose, new_cross, new_of_velocity = np.empty_like(of_pose), np.empty_like(cross), np.empty_like(of_velocity)
     for i in range(N_STATE):
         for j in range(N_STATE):  # averaging with the transpose keeps rounding from building up
-            new_of_velocity[i, j] = kept[i] * kept[j] * (of_velocity[i, j] + of_velocity[j, i]) / 2 + noise[i] * (i == j)
+            carried = kept[i] * kept[j] * (of_velocity[i, j] + of_velocity[j, i]) / 2
+            new_of_velocity[i, j] = carried + noise[i] * (i == j)
             new_cross[i, j] = kept[i] * cross[i, j] + seconds * new_of_velocity[i, j]
             new_pose[i, j] = of_pose[i, j] + seconds * (new_cross[i, j] + kept[j] * cross[j, i])
     return new_velocity, new_pose, new_cross, new_of_velocity

@@ -27,8 +27,8 @@ FARTHEST = np.radians([200, 90, 150, 140])
 VARIANTS = 7  # of the grid, so that no direction always falls between its points
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
-WORTH_TRYING = 0.026  # the gain in one view, in the unit of `verdict.merit`, from which a limb is fitted in its new place
-PAUSES = (0.05, 0.45)  # seconds before a doubted limb is searched for again, at first and at most
+WORTH_TRYING = 0.026  # the gain of `verdict.merit`, in one view, from which a limb is fitted in its new place
+PAUSES = (0.09, 0.8)  # seconds before a doubted limb is searched for again, at first and at most
 ODDITY_COST = 0.0016  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
@@ -46,8 +46,9 @@ def _limb(side: str, upper: str, lower: str) -> Limb:
     bone, arm = BONE_NAMES.index(side + upper), upper == "upper_arm"
     names = [[f"{upper}_top", *[f"{upper}_bottom"] * 3],
              [f"{lower}_top", f"{lower}_bottom", f"{lower}_bottom", "hand" if arm else "foot"]]
+    regions = np.array([list(map(REGIONS.index, row)) for row in names])
     return Limb(bone, BONE_SEGMENTS[bone], slice(FIRST_ANGLE[bone], FIRST_ANGLE[bone] + 4),
-                STATIONS if arm else STATIONS.clip(max=1.05), np.array([list(map(REGIONS.index, row)) for row in names]))
+                STATIONS if arm else STATIONS.clip(max=1.05), regions)
 
 
 LIMBS = tuple(_limb(side, *bones) for bones in (("thigh", "shin"), ("upper_arm", "forearm"))
@@ -94,7 +95,8 @@ def search_limb(fit: Fit, limb: Limb, variant: int) -> Pose | None:
     uppers = np.vstack([now, uppers])
     upper_scores = _scores(fit, limb, uppers, part=0)
     beam = np.r_[0, np.argpartition(-upper_scores[1:], BEAM)[:BEAM] + 1]
-    tries = np.vstack([now, np.column_stack([uppers[beam, :2].repeat(len(lowers), 0), np.tile(lowers, (len(beam), 1))])])
+    tries = np.hstack([uppers[beam, :2].repeat(len(lowers), 0), np.tile(lowers, (len(beam), 1))])
+    tries = np.vstack([now, tries])
     scores = _scores(fit, limb, tries, part=1) + np.r_[upper_scores[0], upper_scores[beam].repeat(len(lowers))]
     if scores.max() - scores[0] < WORTH_TRYING / len(fit.sights) ** 0.5:
         return None
@@ -142,9 +144,9 @@ def _add_evidence(scores: Array, ends: Array, part: int, stations: Array, region
     places, covers, behind = np.empty((2, count), np.float32), np.empty(count, np.int32), np.empty(count, np.int32)
     lengths = np.empty(len(ends))  # metres, as the camera sees the bone
     for trial in range(len(ends)):
-        x0, y0, depth0 = project_point(evidence.camera, ends[trial, part, 0], ends[trial, part, 1], ends[trial, part, 2])
-        x1, y1, depth1 = project_point(evidence.camera, ends[trial, part + 1, 0], ends[trial, part + 1, 1],
-                                       ends[trial, part + 1, 2])
+        start, end = ends[trial, part], ends[trial, part + 1]
+        x0, y0, depth0 = project_point(evidence.camera, start[0], start[1], start[2])
+        x1, y1, depth1 = project_point(evidence.camera, end[0], end[1], end[2])
         lengths[trial] = math.sqrt((x1 - x0) ** 2 + (y1 - y0) ** 2) * depth0 / evidence.camera[FOCAL] + END_ON
         for station, along in enumerate(stations):
             i, x, y = trial * len(stations) + station, x0 + along * (x1 - x0), y0 + along * (y1 - y0)

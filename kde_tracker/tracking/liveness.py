@@ -48,7 +48,7 @@ class Probation:
         uncovered = [read_pixels(evidence, self._covered[view]).as_room > PLAIN_ROOM
                      for view, evidence, _ in fit.sights if view in self._covered]
         stirring = sum(np.count_nonzero(pixels) > max(STIRRING * len(pixels), FEWEST_PIXELS) for pixels in uncovered)
-        return stirring >= min(2, len(self._covered))
+        return bool(stirring >= min(2, len(self._covered)))
 
 
 class TurnedAway:

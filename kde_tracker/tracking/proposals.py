@@ -9,9 +9,11 @@ from kde_tracker.arrays import Image
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.palette import Palettes
+from kde_tracker.tracking.ballot import GUISES, vote
 from kde_tracker.tracking.first_look import FirstLook
-from kde_tracker.tracking.rehearsal import rehearsal
-from kde_tracker.tracking.view import GUISES, View, checked_image
+from kde_tracker.tracking.inputs import checked_image
+from kde_tracker.tracking.rehearsal import rehearsal, rehearse_clutter
+from kde_tracker.tracking.view import View
 from kde_tracker.voting.hypothesis import Hypothesis
 
 
@@ -27,7 +29,7 @@ class Proposer:
         """Rival poses of everybody in `image`. `time` is in seconds."""
         view = self._view
         view.see(checked_image(image, f"the image of '{view.camera.name}'"), time, searching=True)
-        hypotheses = view.propose(guise=next(self._guises))
+        hypotheses = vote(view, guise=next(self._guises))
         occupied = np.zeros(view.survey.shape, np.uint8)
         for hypothesis in hypotheses:
             points = hypothesis.pixels * occupied.shape[1] / view.camera.size[0]
@@ -43,4 +45,4 @@ class Proposer:
         cameras, room, images = rehearsal()
         understudy = Proposer(cameras[0], room)
         understudy.propose(images[cameras[0].name], 0.0)
-        understudy._view.rehearse({})
+        rehearse_clutter(understudy._view, images[cameras[0].name])

@@ -8,6 +8,8 @@ from kde_tracker.body.posture import REST_ANGLES
 from kde_tracker.body.surface import Body, surface_model
 from kde_tracker.geometry.camera import LEVEL_ROTATION, Camera, project_points
 from kde_tracker.geometry.raster import rasterise
+from kde_tracker.tracking.ballot import vote
+from kde_tracker.tracking.view import View
 
 SIZE = (320, 240)
 
@@ -24,3 +26,12 @@ def rehearsal() -> tuple[list[Camera], Image, dict[str, Image]]:
         rasterise(project_points(cameras[-1].packed, vertices), surface_model().faces, depths, faces)
         images[name] = np.where(np.isfinite(depths)[..., None], np.array([40, 60, 200], np.uint8), room)
     return cameras, room, images
+
+
+def rehearse_clutter(view: View, image: Image) -> None:
+    """Vote on `image` with a quarter of it covered, twice, as it takes to sift it."""
+    cluttered = image.copy()
+    cluttered[:len(image) // 4] = 0, 255, 0
+    for step in (0.01, 0.02):
+        view.see(cluttered, view.time + step)
+        vote(view)

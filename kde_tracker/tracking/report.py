@@ -31,7 +31,8 @@ def report(person: int, track: Track, cameras: Sequence[Camera], upright_to_worl
     pixels = {name: points[:, :2] for name, points in projected if points[0, 2] > 0}
     origin = 0.0 if placed else inertia.pose.position
     position, rotation, angles = inertia.pose
-    state = state_of(Pose(upright_to_world @ position * placed, upright_to_world @ rotation, angles), previous.state if previous else None)
+    pose = Pose(upright_to_world @ position * placed, upright_to_world @ rotation, angles)
+    state = state_of(pose, previous.state if previous else None)
     velocity, variances = inertia.velocity.copy(), inertia.pose_covariance.diagonal().copy()
     velocity[:3], variances[:3] = upright_to_world @ velocity[:3] * placed, upright_to_world**2 @ variances[:3] * placed
     velocity[3:6] = _turning_rates(state[3], state[4], *(upright_to_world @ velocity[3:6]).tolist())

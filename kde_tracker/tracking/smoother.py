@@ -29,7 +29,8 @@ def smoothed(people: Sequence[Person]) -> list[Person]:
     values = smooth_columns(times, values, np.minimum(scales / deviations, 1.0) ** 2)
 
     outer, _, inner = np.linalg.svd(values[:, 3:12].reshape(-1, 3, 3))
-    poses = [Pose(row[:3].copy(), rotation, row[12:].copy()) for row, rotation in zip(values, outer @ inner, strict=True)]
+    poses = [Pose(row[:3].copy(), rotation, row[12:].copy())
+             for row, rotation in zip(values, outer @ inner, strict=True)]
     states = np.array([state_of(pose, person.state) for pose, person in zip(poses, people, strict=True)])
     return [replace(person, state=state, velocity=velocity, joints=joint_centres(pose, person.proportions))
             for person, pose, state, velocity in zip(people, poses, states, np.gradient(states, times, axis=0),

@@ -9,7 +9,7 @@ from kde_tracker.tracking.fit import Other, Sight
 from kde_tracker.tracking.liveness import Probation
 from kde_tracker.tracking.track import Track
 
-CONTEST_TIME = 1.0  # seconds
+CONTEST_TIME, JUDGING_INTERVAL = 0.9, 0.06  # seconds
 CLEAR = 0.12  # the most by which one frame can favour a track, in `standing`
 DECISIVE = 0.017  # seconds times merit per view by which a rival must trail to be dropped early
 OVERTAKING = 0.006  # and by which it must lead to take over
@@ -22,6 +22,7 @@ class Subject:
     track: Track
     rivals: dict[Track, float] = field(default_factory=dict)  # each with its lead so far
     probation: Probation | None = None
+    _unjudged: float = 0.0  # seconds since the rivals were last compared
 
     @property
     def tracks(self) -> list[Track]:
@@ -36,15 +37,16 @@ class Subject:
     def follow(self, sights: Sequence[Sight], others: Sequence[Other], crowded: bool, palettes: Palettes) -> None:
         for track in self.tracks:
             track.follow(sights, others, crowded)
-        if self.rivals and sights:
+        self._unjudged += self.track.step * bool(self.rivals)
+        if self.rivals and sights and self._unjudged >= JUDGING_INTERVAL:
             self._judge(len(sights))
         for track in self.tracks:
-            track.learn_looks(palettes)
+            track.learn_colours(palettes)
 
     def _judge(self, views: int) -> None:
-        leader = self.track
+        leader, seconds, self._unjudged = self.track, min(self._unjudged, 2 * JUDGING_INTERVAL), 0.0
         merits = {track: track.standing(leader.inertia.pose.position) for track in self.tracks}
-        leads = {rival: lead + leader.step * CLEAR * math.tanh((merits[rival] - merits[leader]) / CLEAR)
+        leads = {rival: lead + seconds * CLEAR * math.tanh((merits[rival] - merits[leader]) / CLEAR)
                  for rival, lead in self.rivals.items()}
         best = max(leads, key=leads.__getitem__)
         if leads[best] > OVERTAKING:

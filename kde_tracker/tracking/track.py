@@ -14,10 +14,9 @@ from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import CENTRE
 from kde_tracker.silhouette.palette import Palettes
-from kde_tracker.silhouette.texture import Texture
 from kde_tracker.tracking.algebra import inverse
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
-from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
+from kde_tracker.tracking.fit import CATCHING, FOLLOWING, FOLLOWING_ALONE, Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight, add_carriage
 from kde_tracker.tracking.inertia import Inertia
 from kde_tracker.tracking.limbs import LimbWatch, search_limb
@@ -30,10 +29,9 @@ POSTURE_TIME = 0.055  # seconds over which the resting posture pulls with its fu
 HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teaches the shape, and joins the prior
 UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
 PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`
-YOUNG = 0.15  # seconds for which every limb of a new track is doubted
+YOUNG = 0.15  # seconds for which a rig doubts every limb of a new track
 BETTER_LIMB = 0.03  # the `merit` that a moved limb must gain in one view
 COLOUR_STRIDE, TEACHING_OUTLINE = 7, 0.15  # every so-manieth cell teaches, on regions with this share on edges
-TEXTURED_VIEWS = 2  # up to which patches of the surface are followed too
 FAMILIAR_PRIZE, FORWARDS_PRIZE = 0.1, 0.08  # in the unit of `merit`
 SAME_POSE = 0.3  # metres or radians
 
@@ -51,7 +49,6 @@ class Track:
         self.form = Form(fit, self.verdict)
         self.proven = False  # whether it has fitted well for long enough that its body and colours can be trusted
         self._limbs = LimbWatch(time)
-        self._textures: dict[int, Texture] = {}
         self._shape_time, self._last_shape_look = 0.0, time
 
     @property
@@ -77,7 +74,7 @@ class Track:
         self.verdict = Verdict(self.fit)
         if not self.verdict.visible:
             return
-        self._recover_limb(crowded or self.time - self.born < YOUNG, shape)
+        self._recover_limb(crowded or (self.time - self.born < YOUNG and len(sights) > 1), shape)
         covariance = inverse(self.fit.hessian[:N_STATE, :N_STATE])
         self.inertia, self.last_seen = self.inertia.corrected(self.fit.pose, covariance, self._precision), self.time
         self.form.update(self.fit, self.verdict, self.foresight.familiarity, self.step)
@@ -85,18 +82,14 @@ class Track:
         if shape and self.verdict.health > HEALTHY:
             self._learn_shape(shape)
 
-    def learn_looks(self, palettes: Palettes) -> None:
-        """Learn colours and patches from the last fit; much at once from the first."""
+    def learn_colours(self, palettes: Palettes) -> None:
+        """Learn colours from the last fit; much at once from the first."""
         if self.hidden:
             return
         first = self.time == self.born and not self.proven
         for sight, layers, on_edges in zip(self.fit.sights, self.fit.layers, self.verdict.on_edges, strict=True):
             palettes.learn(sight.view, self.slot, sight.evidence, layers, on_edges >= TEACHING_OUTLINE / (1 + first),
                            1 if first else COLOUR_STRIDE, repeats=1 + first)
-        if len(self.fit.sights) <= TEXTURED_VIEWS:
-            self.fit.remember_textures(self._textures, self.step)
-        else:
-            self._textures.clear()
 
     def standing(self, anchor: Array) -> float:
         """`verdict.standing`, with prizes for familiar motion and for going forwards."""
@@ -128,8 +121,9 @@ class Track:
                               sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step)
         expectation = Expectation(inertia.pose, slope, precision + stiffness, min(self.step / POSTURE_TIME, 1.0),
                                   self.floor_weight, footing)
-        stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
-        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity, self._textures)
+        following = FOLLOWING if len(sights) > 1 else FOLLOWING_ALONE
+        stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else following
+        fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity)
         return fit.run(stages, expectation, shape), precision
 
     def _recover_limb(self, doubt_all: bool, shape: ShapeBelief | None) -> None:

@@ -12,17 +12,17 @@ from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import in_world, upright_rotation
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
-from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.levelset import draw_contour
 from kde_tracker.tracking.crowd import Crowd
 from kde_tracker.tracking.first_look import FirstLook
 from kde_tracker.tracking.fit import Sight
+from kde_tracker.tracking.inputs import checked_image, checked_mask
 from kde_tracker.tracking.person import Person
-from kde_tracker.tracking.rehearsal import rehearsal
+from kde_tracker.tracking.rehearsal import rehearsal, rehearse_clutter
 from kde_tracker.tracking.report import report
 from kde_tracker.tracking.search import Search
 from kde_tracker.tracking.track import Track
-from kde_tracker.tracking.view import View, checked_image
+from kde_tracker.tracking.view import View
 from kde_tracker.voting.hypothesis import Hypothesis
 
 MAX_CAMERAS = 64
@@ -67,8 +67,7 @@ class Tracker:
         views = self._look(images, time, stamps or {}, masks or {})
         sights = self.sights = [Sight(view.index, view.evidence, view.time - time) for view in views if view.evidence]
         self.crowd.follow(time, sights, crowded=self._search.has_news())
-        if self._search.due(time, self.crowd):
-            self._search.run(time, sights, self.crowd)
+        self._search.run_if_due(time, sights, self.crowd)
         for view in views:
             view.keep_up(self.crowd.layers_in(view.index))
         self._people = {person: self.describe(person, subject.track) for person, subject in self.crowd.people.items()}
@@ -79,7 +78,7 @@ class Tracker:
     @property
     def searching(self) -> bool:
         """Whether hypotheses are wanted: nobody is tracked, a track is weak, or foreground is unexplained."""
-        return self._search.wanted(self.crowd)
+        return bool(self._search.needs(self.crowd))
 
     def suggest(self, camera_name: str, hypotheses: Sequence[Hypothesis], time: float) -> None:
         """Offer a voter's hypotheses for the image that this camera took at `time`."""
@@ -89,8 +88,7 @@ class Tracker:
         """Everybody's silhouette in this camera's last image: (height, width), uint8, 255 inside the level set."""
         view = self._view(camera_name)
         mask = np.zeros(view.camera.size[::-1], np.uint8)
-        people: dict[int, Layers] = self.crowd.layers_in(view.index, redraw=True)
-        for slot, layers in people.items():
+        for slot, layers in self.crowd.layers_in(view.index, redraw=True).items():
             if view.evidence:
                 draw_contour(mask, view.evidence, layers, slot)
         return mask
@@ -114,6 +112,7 @@ class Tracker:
         self._time, self._people = -math.inf, {}
 
     def describe(self, person_id: int, track: Track) -> Person:
+        """One of the `crowd`'s tracks as users see it."""
         return report(person_id, track, [view.camera for view in self._views.values()], self._upright_to_world,
                       self._people.get(person_id))
 
@@ -126,7 +125,11 @@ class Tracker:
             for frame in range(REHEARSED_FRAMES if len(rig) == 1 else 3):
                 understudy.track({camera.name: images[camera.name] for camera in rig}, frame / 20)
         understudy.mask(name)
-        understudy._views[name].rehearse(understudy.crowd.layers_in(0))
+        view, people = understudy._views[name], understudy.crowd.layers_in(0)
+        for layers in people.values():
+            view.open_around(layers)
+        view.keep_up(people)
+        rehearse_clutter(view, images[name])
 
     def _view(self, name: str) -> View:
         if name not in self._views:
@@ -143,10 +146,12 @@ class Tracker:
         checked = {self._view(name): checked_image(image, f"the image of '{name}'") for name, image in images.items()
                    if abs(stamps.get(name, time) - time) <= MAX_LEAD}
         for view, image in checked.items():
-            view.check(image, masks.get(view.camera.name))
+            view.check(image)
+        cutouts = {view: checked_mask(masks[view.camera.name], image, f"the mask of '{view.camera.name}'")
+                   for view, image in checked.items() if view.camera.name in masks}
         self._time = time
         for view, image in checked.items():
-            view.see(image, stamps.get(view.camera.name, time), masks.get(view.camera.name), not self.crowd.subjects)
+            view.see(image, stamps.get(view.camera.name, time), cutouts.get(view), not self.crowd.subjects)
         return list(checked)
 
 

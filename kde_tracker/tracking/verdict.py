@@ -41,21 +41,29 @@ def _agreement(fit: Fit, stride: int) -> tuple[Array, Sequence[Array]]:
     return np.array(agreements), on_edges
 
 
+def _support(cells: Sequence[float]) -> float:
+    """What is neither for nor against may be an occluder, and counts less."""
+    decided = cells[FOR] + cells[AGAINST]
+    return cells[FOR] / max(decided + UNDECIDED * (cells[AREA] - decided), IN_VIEW)
+
+
 class Verdict:
+    """What one frame's images say of a fit."""
+
     def __init__(self, fit: Fit) -> None:
         agreement, self.on_edges = _agreement(fit, STRIDE)
         by_sight, self._by_segment = agreement.sum(1).tolist(), agreement.sum(0).tolist()
         # Per sight: the share of the silhouette that looks like this person, and of the outline that lies on an edge.
-        # What is neither for nor against may be an occluder, and counts less.
-        self.support = [sight[FOR] / max(sight[FOR] + sight[AGAINST] + UNDECIDED * (sight[AREA] - sight[FOR] - sight[AGAINST]),
-                                         IN_VIEW) for sight in by_sight]
+        self.support = [_support(sight) for sight in by_sight]
         self.sharpness = [sight[EDGES] / max(sight[LINES], FEWEST_LINES) for sight in by_sight]
         in_view = [support for support, sight in zip(self.support, by_sight, strict=True) if sight[AREA] >= IN_VIEW]
         self.health = sum(in_view) / max(len(in_view), 1)  # the mean support where the person should be seen
-        self.outline = sum(sight[EDGES] for sight in by_sight) / max(sum(sight[LINES] for sight in by_sight), FEWEST_LINES)
+        lines = sum(sight[LINES] for sight in by_sight)
+        self.outline = sum(sight[EDGES] for sight in by_sight) / max(lines, FEWEST_LINES)  # the sharpness of all
         self.in_view = sum(sight[AREA] for sight in by_sight) >= IN_VIEW / 2
         self._trunk_cells = agreement[:, 0, AREA].tolist()
-        self.seen_segments = (agreement[..., FOR] >= np.maximum(SEEN_CELLS, 0.4 * agreement[..., AREA])).any(0)
+        seen = agreement[..., FOR] >= np.maximum(SEEN_CELLS, 0.4 * agreement[..., AREA])
+        self.seen_segments: Array = seen.max(axis=0)
 
     @property
     def mostly_seen(self) -> bool:
@@ -130,7 +138,7 @@ class Form:
 
 
 def merit(fit: Fit, anchor: Array) -> float:
-    """The region term per view, as log ratio times square metres at the distance of `anchor`, less the pose's oddity."""
+    """The region term per view, as log ratio times square metres at `anchor`, less the pose's oddity."""
     cell_areas = [(layers.pitch * math.dist(camera[CENTRE:CENTRE + 3], anchor) / camera[FOCAL]) ** 2
                   for layers, sight in zip(fit.redraw().layers, fit.sights, strict=True)
                   for camera in [sight.evidence.camera]]
@@ -139,7 +147,7 @@ def merit(fit: Fit, anchor: Array) -> float:
 
 
 def standing(fit: Fit, verdict: Verdict, anchor: Array) -> float:
-    """`merit`, for choosing between fits that cast nearly the same silhouette: details and plausibility then decide."""
+    """`merit`, for fits that cast nearly the same silhouette: details and plausibility then decide."""
     score = merit(fit, anchor) + OUTLINE_PRIZE * verdict.outline - ODDITY_PRICE * oddity(fit) / len(fit.sights)
     if len(fit.sights) == 1:
         score += SKIN_PRIZE * skin_on_face(fit) - BALANCE_PRICE * imbalance(fit)

@@ -1,53 +1,33 @@
-"""One camera while tracking: its background, its latest image, and the poses that image suggests."""
+"""One camera while tracking: its background, and its latest image as evidence."""
 
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array, Image
-from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.silhouette.background import Background
 from kde_tracker.silhouette.clutter import Sieve
-from kde_tracker.silhouette.colours import FEW_SHADOWS, SHADOWS, Evidence
-from kde_tracker.silhouette.foreground import grid_shape, mark_people, sample_foreground, uncovered
+from kde_tracker.silhouette.colours import Evidence
+from kde_tracker.silhouette.foreground import mark_people, uncovered
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.silhouette.survey import Survey
 from kde_tracker.tracking.first_look import FirstLook
+from kde_tracker.tracking.inputs import checked_image
 from kde_tracker.voting.hypothesis import Hypothesis
 
 logger = logging.getLogger(__name__)
 
-SIZE_RANGE = (32, 16384)  # pixels along a side
-VOTING_POINTS = 240 * 180
-SMALLEST_BLOB = 80  # of those points
-ON_FOREGROUND = 0.55  # the share of a hypothesis's joints that must lie on or beside foreground
 OUTLINE_MARGIN = 0.03  # of an outline's height: how far around it the room is left unknown
 FILLED_PER_FRAME = 1000  # pixels
 BAKED_IN = 0.4  # the `Verdict.support` below which a person is taken to be part of the background
+STAGGER = 0.382  # of the cameras' surveys; the golden ratio spreads any number of them
 BLIND_TIME = 2.0  # seconds
 KEY = (255, 0, 255)  # the colour that stands for the room where a mask is given
-
-
-class Guise(NamedTuple):
-    """What one search takes people to look like."""
-
-    shadows: float
-    rolls: tuple[float, ...]  # radians by which they lean in the image
-
-    def applied(self, evidence: Evidence) -> Evidence:
-        return evidence._replace(shadows=min(self.shadows, evidence.shadows))
-
-
-# Searches that fail take these in turn: also somebody upside down, in grey before a grey room, or lying.
-GUISES = (Guise(SHADOWS, (0.0,)), Guise(SHADOWS, (0.0, math.pi)), Guise(FEW_SHADOWS, (0.0,)),
-          Guise(SHADOWS, (0.0, math.pi / 2, -math.pi / 2)))
 
 
 class View:
@@ -70,30 +50,21 @@ class View:
     def restart(self) -> None:
         """Keep the room, but forget the time and the latest image."""
         self._first_look.restart(self.camera)
-        self.survey = Survey(self.camera.size, self.index * 0.382 % 1)
+        self.survey = Survey(self.camera.size, self.index * STAGGER % 1)
         self.sieve = Sieve()
         self.evidence: Evidence | None = None
         self.time = -math.inf
-        self._sighted: list[Hypothesis] = []
+        self.sighted: list[Hypothesis] = []  # by the network, in the latest image
         self._filled, self._clear_at = 0, math.inf
 
-    @property
-    def outlined(self) -> bool:
-        """Whether the network has just found somebody."""
-        return bool(self._sighted)
-
-    def check(self, image: Image, mask: Array | None) -> None:
-        """Refuse an image or a mask that does not fit this camera."""
+    def check(self, image: Image) -> None:
+        """Refuse an image that does not fit the calibration."""
         self._calibrated.resized(image.shape[1::-1])
-        if mask is not None and (mask.ndim != 2 or not mask.size or mask.dtype not in (np.uint8, bool) or abs(
-                mask.shape[1] / mask.shape[0] * image.shape[0] / image.shape[1] - 1) > 0.02):
-            raise InputError(f"the mask of '{self.camera.name}' is {mask.dtype} {mask.shape}; give uint8 or bool, "
-                             f"{image.shape[:2]} or in that proportion")
 
     def see(self, image: Image, time: float, mask: Array | None = None, searching: bool = False) -> None:
-        """Take a `checked_image`. While `searching`, people who hide an unknown room are outlined by the network."""
+        """Take a checked image and mask. While `searching`, the network outlines people before an unknown room."""
         self._adopt_size(image.shape[1::-1])
-        self._image, self.time, self._sighted = image, time, []
+        self._image, self.time, self.sighted = image, time, []
         if mask is None and (self.background is None or (searching and len(self.background.missing))):
             mask = self._outline_people(image, time)
         if mask is not None:
@@ -113,26 +84,6 @@ class View:
             self._wait_for_the_room(image, time)
         else:
             self._clear_at = time
-
-    def propose(self, people: Sequence[Layers] = (), guise: Guise = GUISES[0], patient: bool = False) -> list[Hypothesis]:
-        """Vote on the latest image's foreground, less what these `people` explain."""
-        from kde_tracker.voting.body import BodyVoter
-
-        if self.evidence is None:
-            return []
-        shape = grid_shape(self.camera.size, VOTING_POINTS)
-        foreground = self.sieve.sift(*sample_foreground(guise.applied(self.evidence), *shape),
-                                     self.time, patient)
-        foreground[self.occupied(shape, people, clearance=1.5)] = 0
-        solid = cv2.morphologyEx((foreground > 127).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
-        if cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA].max(initial=0) < SMALLEST_BLOB:
-            return self._sighted
-        rolls = (0.0,) if self.sieve.colours is not None else guise.rolls
-        rolled = [replace(self.camera, rotation=cv2.Rodrigues(np.array([0, 0, roll]))[0] @ self.camera.rotation)
-                  for roll in rolls]
-        near, scale = cv2.dilate(solid, np.ones((3, 3), np.uint8)), shape[1] / self.camera.size[0]
-        voted = [hypothesis for camera in rolled for hypothesis in BodyVoter.default().propose(foreground, camera)]
-        return self._sighted + [found for found in voted if _share_on(near, scale * found.pixels) > ON_FOREGROUND]
 
     def occupied(self, shape: tuple[int, int], people: Sequence[Layers], clearance: float = 4.0) -> Array:
         """The points of a grid over the image that are within `clearance` layer cells of a body."""
@@ -155,7 +106,8 @@ class View:
         if people and len(background.missing):
             batch = background.missing[self._filled:self._filled + FILLED_PER_FRAME]
             places = np.ascontiguousarray(batch.T[::-1], np.float32)
-            background.fill_in(self._image, batch[uncovered(self.evidence, places, occupied, *next(iter(people.items())))])
+            shown = uncovered(self.evidence, places, occupied, *next(iter(people.items())))
+            background.fill_in(self._image, batch[shown])
             self._filled += FILLED_PER_FRAME
             if self._filled >= len(background.missing):
                 self._filled = 0
@@ -164,23 +116,14 @@ class View:
     def welcome(self, layers: Layers, support: float) -> None:
         """Somebody new is here. If a background taken from the footage has them in it, that part is opened again."""
         if self._given is None and support < BAKED_IN and len(layers.cells) > 1:
-            self._open_around(layers)
+            self.open_around(layers)
 
-    def rehearse(self, people: dict[int, Layers]) -> None:
-        """Run the code for a room that is partly unknown, and for clutter. The view is of no use afterwards."""
-        for layers in people.values():
-            self._open_around(layers)
-        self.keep_up(people)
-        cluttered = self._image.copy()
-        cluttered[:len(cluttered) // 4] = KEY
-        for step in (0.01, 0.02):
-            self.see(cluttered, self.time + step)
-            self.propose()
-
-    def _open_around(self, layers: Layers) -> None:
+    def open_around(self, layers: Layers) -> None:
+        """Forget the room behind a person."""
         around = self.occupied(self.survey.shape, [layers]).view(np.uint8)
         if self.background:
-            self.background.leave_open(self._image, cv2.resize(around, self.camera.size, interpolation=cv2.INTER_NEAREST) > 0)
+            where = cv2.resize(around, self.camera.size, interpolation=cv2.INTER_NEAREST)
+            self.background.leave_open(self._image, where > 0)
 
     def _adopt_size(self, size: tuple[int, ...]) -> None:
         width, height = size
@@ -204,7 +147,7 @@ class View:
             reach = 2 * round(OUTLINE_MARGIN * max(cv2.boundingRect(outline.view(np.uint8))[2:])) + 1
             unknown |= cv2.dilate((sighting.outline > 0.2).view(np.uint8), np.ones((reach, reach), np.uint8)) > 0
             mask |= outline
-            self._sighted += sighting.hypotheses
+            self.sighted += sighting.hypotheses
         if self.background is None:
             self.background = Background(image)
             self.background.leave_open(image, unknown)
@@ -219,11 +162,7 @@ class View:
         if self._key is None or self._key.size != self.camera.size:
             self._screen = np.full_like(image, KEY)
             self._key = Background(self._screen)
-        mask = mask.view(np.uint8)
-        if mask.shape != image.shape[:2]:
-            mask = cv2.resize(mask, self.camera.size, interpolation=cv2.INTER_LINEAR)
-        inside = cv2.threshold(mask, 127 if mask.max() > 127 else 0, 255, cv2.THRESH_BINARY)[1]
-        return cv2.copyTo(image, inside, self._screen.copy()), self._key
+        return cv2.copyTo(image, mask, self._screen.copy()), self._key
 
     def _wait_for_the_room(self, image: Image, time: float) -> None:
         """A view that stays unlike its background has been moved or given the wrong one; it then learns its own."""
@@ -232,23 +171,3 @@ class View:
             logger.warning("camera '%s' does not show its background; learning a new one. If the camera was moved, "
                            "calibrate it again", self.camera.name)
             self.forget(relearn=True)
-
-
-def _share_on(mask: Array, points: Array) -> float:
-    """Of the `points` (column, row) that lie within `mask`, the share at which it is set."""
-    columns, rows = points[((points >= 0) & (points < mask.shape[::-1])).all(1)].astype(int).T
-    return np.count_nonzero(mask[rows, columns]) / max(len(rows), len(points) / 3)
-
-
-def checked_image(image: Array, what: str) -> Image:
-    """`image` as contiguous BGR, from grey, BGR or BGRA."""
-    channels = image.shape[2] if getattr(image, "ndim", 0) == 3 else 1
-    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.ndim not in (2, 3) or channels not in (1, 3, 4):
-        found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
-        raise InputError(f"{what} is {found}; give a uint8 array, (height, width, 3) in BGR or (height, width) in grey")
-    if not SIZE_RANGE[0] <= min(image.shape[:2]) <= max(image.shape[:2]) <= SIZE_RANGE[1]:
-        raise InputError(f"{what} is {image.shape[1]}x{image.shape[0]}; each side must have {SIZE_RANGE[0]} to "
-                         f"{SIZE_RANGE[1]} pixels")
-    if channels != 3:
-        return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
-    return np.ascontiguousarray(image)

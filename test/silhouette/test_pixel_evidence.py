@@ -5,7 +5,7 @@ from scipy.stats import multivariate_t
 
 from kde_tracker.body.pose import standing
 from kde_tracker.body.posture import REST_ANGLES
-from kde_tracker.body.pulls import DIRECTION, DISTANCE, VERTEX, WEIGHT
+from kde_tracker.body.pulls import DIRECTION, DISTANCE, WEIGHT
 from kde_tracker.body.skinning import vertex_normals
 from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import project_points
@@ -17,7 +17,6 @@ from kde_tracker.silhouette.layers import EMPTY, draw_body, entry_of, layers_aro
 from kde_tracker.silhouette.lines import Stage, find_outline, read_lines
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.silhouette.parts import N_REGIONS, N_SEGMENTS, body_parts
-from kde_tracker.silhouette.texture import Texture, match_patches, remaining, remember_patches
 from kde_tracker.tracking.rehearsal import rehearsal
 
 CAMERAS, ROOM, IMAGES = rehearsal()
@@ -92,16 +91,6 @@ def test_lines_measure_how_far_the_body_is_off(shift):
     directions = pulls[:, DIRECTION + 1:DIRECTION + 3]
     weighted = directions.T * pulls[:, WEIGHT]
     assert np.linalg.solve(weighted @ directions, weighted @ pulls[:, DISTANCE]) == pytest.approx(shift[1:], abs=0.005)
-
-
-def test_patches_are_found_again_after_a_shift():
-    image, texture, (_, layers, normals) = textured(1), Texture.blank(len(VERTICES)), drawn(VERTICES)
-    remember_patches(texture, VERTICES, normals, body_parts(), evidence_of(image, image), layers, 0, 1.0)
-    pulls = remaining(match_patches(texture, VERTICES, evidence_of(np.roll(image, 2, 1), image)), VERTICES, 1.0)
-    sideways = pulls[np.abs(pulls[:, DIRECTION + 1]) > 0.9]
-    depths = 2.5 - VERTICES[sideways[:, VERTEX].astype(int), 0]
-    pixels = sideways[:, DISTANCE] * sideways[:, DIRECTION + 1] * CAMERA.matrix[0, 0] / depths
-    assert len(pixels) > 10 and np.median(pixels) == pytest.approx(2, abs=0.6)
 
 
 def test_the_sieve_keeps_a_person_and_drops_what_flickers():

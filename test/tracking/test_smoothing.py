@@ -20,9 +20,11 @@ def test_inertia_is_the_plain_kalman_filter():
     rng, seconds, eye = np.random.default_rng(0), 0.03, np.eye(N_STATE)
     root = rng.normal(0, 0.03, (2 * N_STATE, 2 * N_STATE))
     joint, velocity, shift = root @ root.T, rng.normal(size=N_STATE), rng.normal(0, 0.02, N_STATE)
-    before = Inertia(standing(), velocity, joint[:N_STATE, :N_STATE], joint[N_STATE:, :N_STATE], joint[N_STATE:, N_STATE:])
+    before = Inertia(standing(), velocity, joint[:N_STATE, :N_STATE].copy(), joint[N_STATE:, :N_STATE].copy(),
+                     joint[N_STATE:, N_STATE:].copy())
     fading = np.exp(-seconds / PERSISTENCE)
-    move, kick = np.block([[eye, seconds * np.diag(fading)], [0 * eye, np.diag(fading)]]), np.vstack([seconds * eye, eye])
+    move = np.block([[eye, seconds * np.diag(fading)], [0 * eye, np.diag(fading)]])
+    kick = np.vstack([seconds * eye, eye])
     joint = move @ joint @ move.T + kick @ np.diag(SPEEDS**2 * (1 - fading**2)) @ kick.T
     gain = joint[:, :N_STATE] @ np.linalg.inv(joint[:N_STATE, :N_STATE] + 0.01 * eye)
     joint = joint - gain @ joint[:N_STATE]
@@ -50,8 +52,8 @@ def test_hindsight_is_steadier_and_fills_in_the_frames_before_the_start(block, m
     monkeypatch.setattr(smoothing, "BLOCK", block)
     walk = film()
 
-    sets = [FrameSet(shot.frame, shot.time, shot.images if shot.frame >= 4 else {"cam01": shot.images["cam01"]}, {}, None)
-            for shot in walk.shots]  # one camera alone starts no track in a rig
+    sets = [FrameSet(shot.frame, shot.time, shot.images if shot.frame >= 4 else {"cam01": shot.images["cam01"]},
+                     {}, None) for shot in walk.shots]  # one camera alone starts no track in a rig
     tracker = walk.tracker()
     causal = [tracker.track(views.images, views.time) for views in sets]
     numbers, people = zip(*smoothing.track_smoothly(walk.tracker, lambda: sets), strict=True)

@@ -24,7 +24,7 @@ def test_a_person_is_found_at_once_and_followed():
     (person,), (before,) = people[-1], people[-2]
     assert person.id == 0 and person.seen.mean() > 0.8 and (person.deviation > 0).all()
     assert np.allclose(joint_centres(pose_of(person.state), person.proportions), person.joints)
-    assert person.velocity[:3] == pytest.approx((person.state - before.state)[:3] * 30, abs=0.3)
+    assert person.velocity[:6] == pytest.approx((person.state - before.state)[:6] * 30, abs=0.3)
     assert tracker.body(0).height == pytest.approx(walk.scene.figures[0].body.height, abs=0.04)
     for name, true in walk.shots[-1].masks.items():
         assert np.count_nonzero(tracker.mask(name) & true) / np.count_nonzero(tracker.mask(name) | true) > 0.85
