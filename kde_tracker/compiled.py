@@ -37,7 +37,8 @@ def inlined(function: Function) -> Function:
 
     That lets it do without reference counts, which would cost more than its own work.
     """
-    return cast(Function, numba.njit(forceinline=True, **OPTIONS | {"_nrt": False})(function))
+    options: dict[str, Any] = {"forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**OPTIONS, **options)(function))
 
 
 _drop_stale_code()

@@ -12,7 +12,8 @@ from kde_tracker.compiled import inlined, kernel
 from kde_tracker.errors import CalibrationError
 
 # The layout of `Camera.packed`, the form that compiled code reads.
-ROTATION, TRANSLATION, FOCAL, PRINCIPAL, DISTORTION, FISHEYE, MAX_RADIUS2, CENTRE, SIZE = 0, 9, 12, 14, 16, 24, 25, 26, 29
+ROTATION, TRANSLATION, FOCAL, PRINCIPAL, DISTORTION = 0, 9, 12, 14, 16
+FISHEYE, MAX_RADIUS2, CENTRE, SIZE = 24, 25, 26, 29
 NEAREST_DEPTH = 0.05  # metres; anything nearer, or behind, is projected as if it were this far
 GUESSED_FOCAL = 0.8  # in lengths of the image's longer side: about a phone's or a webcam's
 # A level camera that looks along the world's -x, so a person who faces it has no yaw.

@@ -22,7 +22,7 @@ from kde_tracker.tracking.liveness import Probation, TurnedAway
 from kde_tracker.tracking.roster import SAME_CLOTHES, Departed, Roster
 from kde_tracker.tracking.subject import Subject
 from kde_tracker.tracking.track import Track
-from kde_tracker.tracking.verdict import PLAIN
+from kde_tracker.tracking.verdict import PLAIN, oddity
 
 SPARE_SLOTS = 5  # for rivals and auditions
 PERSONAL_SPACE = 0.35  # metres between the pelvises of two people
@@ -31,7 +31,8 @@ HANDICAP = 0.008  # the lead that a proven track has over a challenger
 LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
 FAVOUR_TIME = 0.2  # seconds of a contest that the votes are worth
 LIKELY, LIKELY_IN_CLUTTER = 0.5, 0.42  # the `Form.likeness` from which a fit is a person if it also moves
-SHAPELESS = 0.25  # and below which a track is dropped
+ODD = 36.0  # and the `oddity` that it must stay below
+SHAPELESS = 0.25  # the likeness below which a track is dropped
 WALKED = 0.2  # metres that somebody whom few cameras see must go on probation
 PROBATION_TIME = 0.5  # seconds
 FLOOR_WEIGHT = 1 / 0.03**2
@@ -155,14 +156,15 @@ class Crowd:
             subject.track = track
         subject.rivals = {rival: lead - tracks.get(subject.track, HANDICAP * subject.track.proven)
                           for rival, lead in tracks.items() if rival is not subject.track}
-        if subject.probation and track.verdict.widely_seen and (vouched or track.verdict.outline > PLAIN):
+        if subject.probation and track.verdict.widely_seen and (vouched or _is_plain(track)):
             self._name(subject)
         return subject.track
 
     def _passes(self, track: Track, probation: Probation) -> bool:
         if not track.verdict.widely_seen and track.distance_to(probation.place) < WALKED:
             return False  # an onlooker at the edge of the rig
-        return track.verdict.outline > PLAIN or (track.form.likeness > probation.bar and probation.stirs(track.fit))
+        likely = track.form.likeness > probation.bar and oddity(track.fit) < ODD
+        return _is_plain(track) or (likely and probation.stirs(track.fit))
 
     def _name(self, subject: Subject) -> None:
         """Give an id. Somebody who was here before gets their old one, and their body."""
@@ -202,3 +204,8 @@ class Crowd:
             self._turned_away.note(track.inertia.pose.position, track.time)
         else:
             self._roster.remember(subject.id, Departed(track.body, track.shape, self.palettes.signature(track.slot)))
+
+
+def _is_plain(track: Track) -> bool:
+    """Whether the fit is too good to be anything but a person, even if it never moves."""
+    return track.verdict.outline > PLAIN and track.form.likeness > LIKELY + 0.06

@@ -82,7 +82,8 @@ class Fit:
         repeats = REPEATS
         for index, stage in enumerate(stages):
             belief = shape if index >= len(stages) - shape_stages else None
-            while self._step(for_rig(stage, len(self.sights)), expectation, belief) > LONG_STEP * stage.spacing and repeats:
+            tuned = for_rig(stage, len(self.sights))
+            while self._step(tuned, expectation, belief) > LONG_STEP * stage.spacing and repeats:
                 repeats -= 1
         return self
 

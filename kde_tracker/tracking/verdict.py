@@ -21,6 +21,7 @@ IN_VIEW = 250  # layer cells, about a fifth of a person, that a camera must have
 UNDECIDED = 0.35
 TRUNK_CELLS = 80  # of the trunk alone, to start a track
 PLAIN = 0.38  # the share of its outline on edges from which a fit is plainly a person
+CLOSE_OUTLINE = 0.57  # and from which it needs no rougher look
 FORM_TIME, BEST_TIME = 0.15, 4.0  # seconds over which a form is averaged, and over which its best is forgotten
 GOOD_OUTLINE = 0.7  # the share on edges in close-fitting clothes
 STRANGE = 0.2  # the familiarity of its motion that a track must keep
@@ -67,7 +68,7 @@ class Verdict:
 
     @property
     def mostly_seen(self) -> bool:
-        return 4 * np.count_nonzero(self.seen_segments) >= 3 * len(self.seen_segments)
+        return 4 * int(np.count_nonzero(self.seen_segments)) >= 3 * len(self.seen_segments)
 
     @property
     def widely_seen(self) -> bool:
@@ -104,7 +105,7 @@ def likeness_to_body(fit: Fit, verdict: Verdict) -> float:
 
     Blur and loose clothes leave it above a half; furniture, and a wrong pose, fall below.
     """
-    if verdict.outline > 0.5:
+    if verdict.outline > CLOSE_OUTLINE:
         return verdict.outline
     weights = np.concatenate([pulls[:, WEIGHT] for pulls in fit.read_outline(ROUGH)])
     return np.count_nonzero(weights > 0.1 * ROUGH.every / ROUGH.error**2) / max(len(weights), FEWEST_LINES / 2)
@@ -125,7 +126,7 @@ class Form:
 
     @property
     def slipping(self) -> bool:
-        """Whether the fit has become clearly worse, or its motion strange, as when one camera has the sides exchanged."""
+        """Whether the fit has clearly worsened or moves strangely, as when one camera has the sides exchanged."""
         return self._outline < SLIPPED * self._best_outline or self._familiarity < STRANGE
 
     def update(self, fit: Fit, verdict: Verdict, familiarity: float, seconds: float) -> None:
