@@ -22,7 +22,7 @@ from kde_tracker.tracking.limbs import ARMS, LIMBS, search_limb
 from kde_tracker.tracking.liveness import is_gap
 from kde_tracker.tracking.verdict import PLAIN, Verdict, likeness_to_body, oddity, standing
 
-FITTED, FITTED_ALONE = 3, 4  # of a person's candidates: in a rig, and with one camera
+FITTED, FITTED_IN_DOUBT, FITTED_ALONE = 2, 8, 4  # of a person's candidates: in a rig, at most, and with one camera
 FINALISTS_ALONE = 2  # of those, that are polished with one camera
 SAME_POSE = 0.07  # metres, the mean distance between joints
 CLOSE_RIVAL, DOUBTFUL_RIVAL = 0.06, 0.2  # how far in `standing` a kept fit may trail: a plain best one, or any other
@@ -31,6 +31,7 @@ MENDED = 0.08  # the `standing` that a moved arm must gain against one camera's 
 SIDE_ON = 0.5  # the sine of the angle from which a person is seen from the side
 HEIGHTS = (1.05, 2.3)  # metres
 PROMISING, BODY_LIKE = 0.27, 0.38  # the least `likeness_to_body` of a first fit, and of a polished one
+GOOD_ENOUGH = 0.6  # and that from which no more candidates are tried
 ODDEST = 70.0
 FIRST_CARRIAGE = 0.2  # seconds' worth of standing upright
 NEAR_FLOOR = 0.3  # metres
@@ -65,11 +66,17 @@ class Audition:
         self._anchor, alone = candidates[0].points[0], len(self.sights) == 1
         distinct = [candidates[i] for i in _distinct([candidate.points for candidate in candidates])]
         entrants: list[Entrant] = []
-        for points, height, weight in distinct[:FITTED_ALONE if alone else FITTED]:
+        likeness = 0.0
+        for points, height, weight in distinct[:FITTED_ALONE if alone else FITTED_IN_DOUBT]:
             favour = VOTE_PRIZE * math.log(max(weight, LOOK_ALIKE_WEIGHT))
-            entrants.append(self._entrant(self._fit(points, self.body or Body(height), VOTED_ERROR), favour))
-            if len(entrants) == min(2, len(distinct)) and not any(_is_promising(entrant.fit) for entrant in entrants):
+            fit = self._fit(points, self.body or Body(height), VOTED_ERROR)
+            verdict = Verdict(fit)
+            entrants.append(self._entrant(fit, favour))
+            likeness = max(likeness, likeness_to_body(fit, verdict) * verdict.promising)
+            if len(entrants) == min(2, len(distinct)) and likeness < PROMISING:
                 return []
+            if not alone and len(entrants) >= FITTED and likeness > GOOD_ENOUGH:
+                break
         finalists = [self._entrant(self._mended(fit), favour)
                      for _, fit, favour in sorted(entrants, key=_by_score)[:FINALISTS_ALONE if alone else 1]]
         best = min(finalists, key=_by_score).fit
@@ -127,11 +134,6 @@ def refitted(fit: Fit, body: Body, floor_weight: float) -> Fit:
 def floor_under(pose: Pose, body: Body, floor_weight: float) -> float:
     """The floor's weight for this person: none if they stand on something else, or z = 0 is not the floor."""
     return floor_weight if floor_weight and abs(body.vertices(pose)[:, 2].min()) < NEAR_FLOOR else 0.0
-
-
-def _is_promising(fit: Fit) -> bool:
-    verdict = Verdict(fit)
-    return verdict.promising and likeness_to_body(fit, verdict) > PROMISING
 
 
 def _is_person(fit: Fit, verdict: Verdict) -> bool:

@@ -18,6 +18,7 @@ SCALE_RANGE = (0.55, 1.45)  # of a person's size against the typical one
 FLOOR_SCALE_RANGE = (0.68, 1.27)  # within which one camera believes that the feet are on the floor
 JOINT_ERROR = 0.12  # metres by which a voted joint is expected to miss across the line of sight
 DEPTH_WEIGHT = 0.15  # of a voted depth, against a line of sight
+AGREED = 3  # candidates on which the views agree, that come before each view's own best
 SOLE = 0.03  # metres below the lowest joint
 
 
@@ -131,5 +132,7 @@ def _fused(rays: Sequence[_Ray]) -> list[Candidate]:
             weighted = precisions[chosen] / (1 + misses[chosen])[..., None, None]
             estimate = np.linalg.solve(weighted.sum(0), (weighted @ points[chosen, ..., None]).sum(0))[..., 0]
         ranked[tuple(chosen)] = costs[chosen].sum(), estimate
+    fused = [estimate for _, estimate in sorted(ranked.values(), key=lambda pair: pair[0])]
+    alone = [points[view[0]] for view in views]  # in case the other views are all wrong
     return [Candidate(estimate, float(np.median(scales)) * TYPICAL_HEIGHT)
-            for _, estimate in sorted(ranked.values(), key=lambda pair: pair[0])]
+            for estimate in (*fused[:AGREED], *alone, *fused[AGREED:])]

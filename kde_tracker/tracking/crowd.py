@@ -47,6 +47,7 @@ class Crowd:
         self.palettes = Palettes(views, len(self._slots))
         self.floor_weight = FLOOR_WEIGHT if has_floor and views == 1 else 0.0
         self._scaleless = views == 1 and not has_floor  # nothing then tells size from distance
+        self.auditions = 0
         self._roster, self._turned_away = Roster(), TurnedAway()
 
     @property
@@ -100,6 +101,7 @@ class Crowd:
             self.palettes.copy(known.slot, slots[0])
         else:
             self.palettes.forget(slots[0], likely_colours)
+        self.auditions += 1
         entrants = Audition(sights, slots[0], self._others(strayed), shape, body, self.floor_weight).hold(candidates)
         if not entrants:
             self._turned_away.note(place, time)

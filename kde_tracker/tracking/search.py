@@ -112,7 +112,10 @@ class Search:
             people = people_in_rig({view.camera: hypotheses for view, hypotheses in found.items()})
         vouched = any(view.sighted for view in found)
         likely_colours = [view.sieve.colours for view in found if view.sieve.colours is not None]
+        busy, held = bool(crowd.people) and not crowd.ailing, crowd.auditions
         for candidates in people[:MOST_PLACES] if sights else ():
+            if busy and crowd.auditions > held:  # whoever is tracked should not wait for more than one
+                break
             if track := crowd.consider(candidates, time, sights, vouched, likely_colours):
                 self._not_before = time + SETTLING
                 fit = track.fit
