@@ -12,6 +12,7 @@ from kde_tracker.body.kinematics import bone_frames
 from kde_tracker.body.pose import Pose, Proportions
 from kde_tracker.body.skeleton import JOINT_BONES, N_BONES, TYPICAL_HEIGHT, TYPICAL_JOINT_OFFSETS
 from kde_tracker.body.skinning import INFLUENCES, Skin, skin_vertices
+from kde_tracker.compiled import kernel
 from kde_tracker.errors import InputError
 
 FORMAT_VERSION = 1  # of the surface and of stored bodies, whose coefficients mean nothing without it
@@ -81,8 +82,7 @@ class Body:
 
     @cached_property
     def _points(self) -> Array:
-        basis = surface_model().basis
-        return (basis.reshape(-1, basis.shape[2]) @ self.shape.astype(np.float32)).astype(float).reshape(-1, 3)
+        return _blend(surface_model().basis, self.shape.astype(np.float32))
 
     @cached_property
     def skin(self) -> Skin:
@@ -101,3 +101,16 @@ class Body:
     def vertices(self, pose: Pose) -> Array:
         """The posed mesh's vertices, (V, 3), metres, world frame."""
         return skin_vertices(bone_frames(pose, self.proportions.bone_offsets), self.skin)
+
+
+@kernel
+def _blend(basis: Array, shape: Array) -> Array:
+    """`basis @ shape`. BLAS would wake its threads for this, and they then spin through the next frames."""
+    points = np.empty(basis.shape[:2])
+    for point in range(len(basis)):
+        for axis in range(3):
+            total = np.float32(0)
+            for mode in range(len(shape)):
+                total += basis[point, axis, mode] * shape[mode]
+            points[point, axis] = total
+    return points

@@ -24,6 +24,7 @@ from kde_tracker.tracking.subject import Subject
 from kde_tracker.tracking.track import Track
 from kde_tracker.tracking.verdict import PLAIN, oddity
 
+CONTESTANTS, CHALLENGERS = 3, 2  # tracks that start together for a newcomer, and against a proven track
 SPARE_SLOTS = 5  # for rivals and auditions
 PERSONAL_SPACE = 0.35  # metres between the pelvises of two people
 STRAYING = 1.0  # metres from a weak track within which a new fit is taken for the same person
@@ -107,7 +108,7 @@ class Crowd:
             self._turned_away.note(place, time)
             return None
         tracks = [self._start(fit, slot, time, known.shape if known else shape, known)
-                  for (_, fit, _), slot in zip(entrants, slots[:-1] or slots, strict=False)]
+                  for (_, fit, _), slot in zip(entrants[:CHALLENGERS if known else CONTESTANTS], slots, strict=False)]
         leads = [FAVOUR_TIME * (entrant.favour - max(entrant.favour for entrant in entrants)) for entrant in entrants]
         bar = LIKELY_IN_CLUTTER if likely_colours else LIKELY
         return self._admit(dict(zip(tracks, leads, strict=False)), strayed, vouched, bar)

@@ -49,6 +49,7 @@ class Track:
         self.form = Form(fit, self.verdict)
         self.proven = False  # whether it has fitted well for long enough that its body and colours can be trusted
         self._limbs = LimbWatch(time)
+        self._lessons = 0
         self._shape_time, self._last_shape_look = 0.0, time
 
     @property
@@ -86,10 +87,12 @@ class Track:
         """Learn colours from the last fit; much at once from the first."""
         if self.hidden:
             return
+        self._lessons += 1
         first = self.time == self.born and not self.proven
         for sight, layers, on_edges in zip(self.fit.sights, self.fit.layers, self.verdict.on_edges, strict=True):
-            palettes.learn(sight.view, self.slot, sight.evidence, layers, on_edges >= TEACHING_OUTLINE / (1 + first),
-                           1 if first else COLOUR_STRIDE, repeats=1 + first)
+            if not self.proven or (self._lessons + sight.view) % 2:  # once colours are known, views take turns
+                palettes.learn(sight.view, self.slot, sight.evidence, layers,
+                               on_edges >= TEACHING_OUTLINE / (1 + first), 1 if first else COLOUR_STRIDE, 1 + first)
 
     def standing(self, anchor: Array) -> float:
         """`verdict.standing`, with prizes for familiar motion and for going forwards."""
