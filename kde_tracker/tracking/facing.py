@@ -42,5 +42,5 @@ def skin_on_face(fit: Fit) -> float:
     on_head = regions != HAND
     if np.count_nonzero(skin) < 5 or not on_head.any():
         return 0.0
-    skin &= red > 0.55 * np.sort(red[skin])[int(0.85 * np.count_nonzero(skin))]
+    skin &= red > 0.65 * np.sort(red[skin])[int(0.85 * np.count_nonzero(skin))]
     return float((np.where(regions == FACE, 1, -1) * (skin - USUAL_SKIN))[on_head].mean())

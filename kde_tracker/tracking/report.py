@@ -19,7 +19,7 @@ from kde_tracker.tracking.track import Track
 # One camera also errs in depth in ways that last.
 WIDENING, LONE_WIDENING = 1.15, 2.0
 MISMATCH = np.array([0.006 if name[-2:] in ("_x", "_y", "_z") else np.radians(1.0) for name in STATE_NAMES])
-LONE_MISMATCH = 4 * MISMATCH
+LONE_MISMATCH = 3 * MISMATCH
 
 
 def report(person: int, track: Track, cameras: Sequence[Camera], upright_to_world: Array, previous: Person | None
