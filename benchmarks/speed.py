@@ -25,7 +25,8 @@ from kde_tracker.arrays import Array, Image
 from kde_tracker.render.scene import make_scene
 
 TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
-PARTS = ("peer", "scaling", "lengths")
+PARTS = ("peer", "scaling", "lengths", "commands")
+COMMAND = (sys.executable, "-m", "kde_tracker.cli")
 UHD = (3840, 2880)  # as wide as 4K, in the footage's proportions
 Frames = Iterable[tuple[float, Mapping[str, Image]]]
 Row = tuple[str, str, str, str]
@@ -76,7 +77,7 @@ def timed(tracker: Tracker, frames: Frames) -> Times:
 
 
 def track_command(case: Case, out: Path, videos: Path | None = None) -> list[object]:
-    return [sys.executable, "-m", "kde_tracker.cli", "track", videos or case.folder / "videos", "--out", out,
+    return [*COMMAND, "track", videos or case.folder / "videos", "--out", out,
             "--calibration", case.folder / "calibration.toml", "--backgrounds", case.folder / "backgrounds"]
 
 
@@ -151,6 +152,29 @@ def lengths(rendered: Path, scratch: Path) -> Iterator[Row]:
     yield "a one-frame clip: later runs; first run", f"{processes[1].seconds:.2f} s; {first.seconds:.0f} s", "", ""
 
 
+def commands(data: Path, scratch: Path) -> Iterator[Row]:
+    """Whole processes, where the input allows on a small and on a large one."""
+    walk, exercise = (Case(data / "rendered" / name) for name in ("walk", "exercise"))
+    result, squat = scratch / "result.csv", data / "real" / "opencap_squat"
+    faces, voter = data / "bioid" / "points.csv", scratch / "voter.npz"
+    jobs = {
+        "`track --smooth`, `exercise`": [*track_command(exercise, result), "--smooth"],
+        "`track --overlay`, `exercise`": [*track_command(exercise, result), "--overlay", scratch / "overlay.mp4"],
+        "`track`, `walk`, background from the clip": track_command(walk, result)[:-2],
+        "`track`, `opencap_squat`, started by the network": track_command(Case(squat), result)[:-2],
+        "`calibrate` by walking, `walk`": [
+            *COMMAND, "calibrate", walk.folder / "videos", "--intrinsics", walk.folder / "calibration.toml", "--height",
+            1.65, "--backgrounds", walk.folder / "backgrounds", "--out", scratch / "rig.toml"],
+        **{f"`prior fit`, {what}": [*COMMAND, "prior", "fit", data / "cmu" / files, "--out", scratch / "prior.npz"]
+           for what, files in (("one trial", "09/09_01.amc"), ("38 trials", "127"))},
+        **{f"`voter fit`, {what} faces": [*COMMAND, "voter", "fit", faces, "--where", f"split={split}", "--out", voter]
+           for what, split in (("100", "test"), ("1000", "train"))},
+        "`voter predict`, 1100 faces": [*COMMAND, "voter", "predict", voter, faces.parent, "--out", result],
+    }
+    for what, command in jobs.items():
+        yield what, run(command).cost, "", ""
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("peer_python", type=Path, help="The Python of the peer's environment.")
@@ -161,7 +185,7 @@ def main() -> None:
     Case(rendered / "walk").tracker().warm_up()
     with tempfile.TemporaryDirectory() as scratch:
         parts = {"peer": beside_peer(rendered, peer, Path(scratch)), "scaling": scaling(rendered),
-                 "lengths": lengths(rendered, Path(scratch))}
+                 "lengths": lengths(rendered, Path(scratch)), "commands": commands(rendered.parent, Path(scratch))}
         print_table(["What", "Ours", "Peer", "Ratio"], (row for name in arguments.only for row in parts[name]))
 
 
