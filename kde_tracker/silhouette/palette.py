@@ -22,6 +22,8 @@ from kde_tracker.silhouette.layers import Layers, region_of, sample_cells, segme
 from kde_tracker.silhouette.parts import N_REGIONS
 
 CLOTHED = np.isin(REGIONS, ("chest", "back", "belly", "hips", "thigh_top", "thigh_bottom", "shin_top"))
+_OPPOSITE = {"face": "hair", "hair": "face", "chest": "back", "back": "chest"}
+TURNED = [REGIONS.index(_OPPOSITE.get(name, name)) for name in REGIONS]
 MEMORY = 6000.0  # samples of a region in a view, after which older ones count half
 FIRST_GUESS = 12.0  # how many samples it takes to halve the belief that a region may have any colour
 FROM_OTHER_VIEWS = 0.15  # the weight of a sample from another camera, whose colours may differ
@@ -47,9 +49,10 @@ class Palettes:
             self.counts[:, slot] = FIRST_GUESS * 3 * ANY_COLOUR * np.minimum(sum(likely) / 3, 1)
             self.scales[:, slot] = 1 / FIRST_GUESS, 0
 
-    def copy(self, source: int, slot: int) -> None:
+    def copy(self, source: int, slot: int, turned: bool = False) -> None:
+        """Give one slot the colours of another; if `turned`, with front and back exchanged."""
         for array in (self.counts, self.totals, self.scales):
-            array[:, slot] = array[:, source]
+            array[:, slot] = array[:, source, TURNED] if turned else array[:, source]
 
     def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, trusted: Array, stride: int,
               repeats: int = 1) -> None:

@@ -16,6 +16,7 @@ from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import CENTRE
 from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
+from kde_tracker.tracking.facing import knees_apart
 from kde_tracker.tracking.fit import CATCHING, COARSE, FINE, MEDIUM, Fit, Other, Sight
 from kde_tracker.tracking.foresight import add_carriage
 from kde_tracker.tracking.limbs import ARMS, LIMBS, search_limb
@@ -39,6 +40,7 @@ POLISHING, SHAPE_STAGES = (COARSE, MEDIUM, MEDIUM, FINE), 2
 # How firmly a fit holds to its first guess: one over the variance of the root's position, then of each turn.
 LOOSE = np.diag(np.r_[np.full(3, 0.1**-2), np.full(N_STATE - 3, 0.2**-2)])
 VOTED_ERROR = 0.04  # metres
+LOWER_LEGS = np.array([name.endswith(("knee", "ankle", "toe")) for name in JOINT_NAMES])
 LOOK_ALIKE_ERROR = np.array([1.0 if name.endswith(("toe", "head")) else VOTED_ERROR for name in JOINT_NAMES])
 
 
@@ -91,6 +93,12 @@ class Audition:
         close = [entrant for entrant in finalists if entrant.score > finalists[0].score - margin]
         return [close[i] for i in _distinct([joint_centres(fit.pose, fit.body.proportions) for _, fit, _ in close])]
 
+    def look_alike(self, fit: Fit, uncross: bool) -> Fit:
+        """The fit of somebody who casts the same silhouettes, but with uncrossed legs or else facing the other way."""
+        self._anchor = fit.pose.position
+        points = _uncrossed(fit) if uncross else self._look_alikes(fit)[0]
+        return self._mended(self._fit(points, fit.body, LOOK_ALIKE_ERROR))
+
     def _entrant(self, fit: Fit, favour: float) -> Entrant:
         return Entrant(standing(fit, Verdict(fit), self._anchor) + favour, fit, favour)
 
@@ -116,7 +124,8 @@ class Audition:
         """The joints of people who cast the same silhouettes: facing the other way, or with the other foot ahead."""
         exchanged = joint_centres(fit.pose, fit.body.proportions)[MIRROR_JOINTS]
         if len(self.sights) > 1:
-            return [exchanged]
+            crossed = knees_apart(exchanged[MIRROR_JOINTS], fit.pose.rotation) < 0
+            return [exchanged, _uncrossed(fit)] if crossed else [exchanged]
         rays = exchanged - fit.sights[0].evidence.camera[CENTRE:CENTRE + 3]
         distances = np.linalg.norm(rays, axis=1, keepdims=True)
         look_alikes = [exchanged + 2 * (distances[0] / distances - 1) * rays]
@@ -134,6 +143,12 @@ def refitted(fit: Fit, body: Body, floor_weight: float) -> Fit:
 def floor_under(pose: Pose, body: Body, floor_weight: float) -> float:
     """The floor's weight for this person: none if they stand on something else, or z = 0 is not the floor."""
     return floor_weight if floor_weight and abs(body.vertices(pose)[:, 2].min()) < NEAR_FLOOR else 0.0
+
+
+def _uncrossed(fit: Fit) -> Array:
+    """The joints with the legs exchanged from the knees down."""
+    joints = joint_centres(fit.pose, fit.body.proportions)
+    return np.where(LOWER_LEGS[:, None], joints[MIRROR_JOINTS], joints)
 
 
 def _is_person(fit: Fit, verdict: Verdict) -> bool:

@@ -78,6 +78,8 @@ class Crowd:
                 self._dismiss(subject)
             elif subject.probation and self._passes(subject.track, subject.probation):
                 self._name(subject)
+            elif subject.due_for_challenge():
+                self._challenge(subject, sights)
 
     def consider(self, candidates: Sequence[Candidate], time: float, sights: Sequence[Sight], vouched: bool,
                  likely_colours: Sequence[Array]) -> Track | None:
@@ -163,7 +165,20 @@ class Crowd:
             self._name(subject)
         return subject.track
 
+    def _challenge(self, subject: Subject, sights: Sequence[Sight]) -> None:
+        """Set a look-alike against a track: with its legs uncrossed, or else facing the other way."""
+        track, slots, uncross = subject.track, self._free_slots(), subject.track.form.crossed
+        if slots:
+            self.palettes.copy(track.slot, slots[0], turned=not uncross)
+            shape = None if self._body else ShapeBelief.of_anybody(self.known_height)
+            audition = Audition(sights, slots[0], self._others(subject), shape, self._body, self.floor_weight)
+            fit = audition.look_alike(replace(track.fit, body=self._body or Body(track.body.height)), uncross)
+            rival = Track(fit, track.time, shape, track.floor_weight, Foresight(self._prior, self.settings))
+            subject.rivals = {rival: -HANDICAP * (track.proven and not uncross)}
+
     def _passes(self, track: Track, probation: Probation) -> bool:
+        if track.form.crossed and track.time - track.born < PROBATION_TIME / 2:
+            return False  # the legs are first tried the other way
         if not track.verdict.widely_seen and track.distance_to(probation.place) < WALKED:
             return False  # an onlooker at the edge of the rig
         likely = track.form.likeness > probation.bar and oddity(track.fit) < ODD

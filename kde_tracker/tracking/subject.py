@@ -13,6 +13,8 @@ CONTEST_TIME, JUDGING_INTERVAL = 0.9, 0.06  # seconds
 CLEAR = 0.12  # the most by which one frame can favour a track, in `standing`
 DECISIVE = 0.017  # seconds times merit per view by which a rival must trail to be dropped early
 OVERTAKING = 0.006  # and by which it must lead to take over
+BACKWARDS = 0.45  # metres a second
+LONGEST_TRUST = 20.0  # seconds between challenges
 WEAK, MISSHAPEN = 0.6, 0.47  # the `Verdict.health` and the `Form.likeness` below which a fresh start is sought
 
 
@@ -22,6 +24,8 @@ class Subject:
     track: Track
     rivals: dict[Track, float] = field(default_factory=dict)  # each with its lead so far
     probation: Probation | None = None
+    _trust_time: float = 0.25  # seconds
+    _trusted_until: float = -math.inf
     _unjudged: float = 0.0  # seconds since the rivals were last compared
 
     @property
@@ -33,6 +37,17 @@ class Subject:
         track = self.track
         return (track.hidden or track.verdict.health < WEAK or track.form.likeness < MISSHAPEN
                 or (len(track.fit.sights) == 1 and track.form.slipping and not self.rivals))
+
+    def due_for_challenge(self) -> bool:
+        """Whether the track goes backwards or has its legs crossed. People do both, so the checks grow rarer."""
+        track = self.track
+        if self.rivals or track.hidden or track.time < self._trusted_until:
+            return False
+        if track.form.forwards > -BACKWARDS and not track.form.crossed:
+            return False
+        self._trust_time = min(2 * self._trust_time, LONGEST_TRUST)
+        self._trusted_until = track.time + self._trust_time
+        return True
 
     def follow(self, sights: Sequence[Sight], others: Sequence[Other], crowded: bool, palettes: Palettes) -> None:
         for track in self.tracks:

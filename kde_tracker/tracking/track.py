@@ -56,6 +56,11 @@ class Track:
     def hidden(self) -> bool:
         return self.last_seen < self.time
 
+    @property
+    def _forwards(self) -> float:
+        """Metres a second over the ground, the way the pelvis faces."""
+        return float(self.inertia.pose.rotation[:2, 0] @ self.inertia.velocity[:2])
+
     def predict(self, time: float) -> None:
         confident = not self.hidden and self.verdict.health > CONFIDENT and self.verdict.mostly_seen
         self.foresight.record(self.inertia, self.time, confident)
@@ -78,7 +83,7 @@ class Track:
         self._recover_limb(crowded or (self.time - self.born < YOUNG and len(sights) > 1), shape)
         covariance = inverse(self.fit.hessian[:N_STATE, :N_STATE])
         self.inertia, self.last_seen = self.inertia.corrected(self.fit.pose, covariance, self._precision), self.time
-        self.form.update(self.fit, self.verdict, self.foresight.familiarity, self.step)
+        self.form.update(self.fit, self.verdict, self.foresight.familiarity, self._forwards, self.step)
         self.proven |= self.time - self.born > PROVING_TIME and self.form.likeness > PROVING_LIKENESS
         if shape and self.verdict.health > HEALTHY:
             self._learn_shape(shape)
@@ -96,9 +101,8 @@ class Track:
 
     def standing(self, anchor: Array) -> float:
         """`verdict.standing`, with prizes for familiar motion and for going forwards."""
-        forwards = math.tanh(self.inertia.pose.rotation[:, 0] @ self.inertia.velocity[:3])
-        prizes = FAMILIAR_PRIZE * self.foresight.familiarity + FORWARDS_PRIZE * forwards
-        return standing(self.fit, self.verdict, anchor) + prizes / len(self.fit.sights)
+        prizes = FAMILIAR_PRIZE * self.foresight.familiarity + FORWARDS_PRIZE * math.tanh(self._forwards)
+        return standing(self.fit, self.verdict, anchor) + prizes / len(self.fit.sights) ** 0.5
 
     def reversed(self) -> "Track":
         """A track from this one's last fit into the past. It takes negated times, and has no prior."""

@@ -8,6 +8,7 @@ import numpy as np
 from kde_tracker.arrays import Array
 from kde_tracker.body.posture import posture_cost
 from kde_tracker.body.pulls import WEIGHT
+from kde_tracker.body.skeleton import ANGLE_NAMES
 from kde_tracker.geometry.camera import CENTRE, FOCAL
 from kde_tracker.silhouette.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement
 from kde_tracker.silhouette.lines import Stage
@@ -24,6 +25,8 @@ PLAIN = 0.38  # the share of its outline on edges from which a fit is plainly a 
 CLOSE_OUTLINE = 0.57  # and from which it needs no rougher look
 FORM_TIME, BEST_TIME = 0.15, 4.0  # seconds over which a form is averaged, and over which its best is forgotten
 GOOD_OUTLINE = 0.7  # the share on edges in close-fitting clothes
+HIP_ABDUCTIONS = [ANGLE_NAMES.index(f"{side}_hip_abduction") for side in ("left", "right")]
+CROSSED = math.radians(-26)  # their sum, from which the knees have passed one another
 STRANGE = 0.2  # the familiarity of its motion that a track must keep
 SLIPPED = 0.58  # the share of its best outline that a track must keep
 FEWEST_LINES = 40
@@ -116,7 +119,8 @@ class Form:
 
     def __init__(self, fit: Fit, verdict: Verdict) -> None:
         self.likeness = likeness_to_body(fit, verdict)
-        self._familiarity = 0.5
+        self._spread = 0.0  # radians between the thighs
+        self.forwards, self._familiarity = 0.0, 0.5  # metres a second; 0 to 1
         self._outline, self._best_outline, self._age = verdict.outline, max(verdict.outline, 0.1), 0.0
 
     @property
@@ -125,15 +129,22 @@ class Form:
         return min(max(GOOD_OUTLINE / self._best_outline, 1.0), 3.0)
 
     @property
+    def crossed(self) -> bool:
+        return self._spread < CROSSED
+
+    @property
     def slipping(self) -> bool:
         """Whether the fit has clearly worsened or moves strangely, as when one camera has the sides exchanged."""
         return self._outline < SLIPPED * self._best_outline or self._familiarity < STRANGE
 
-    def update(self, fit: Fit, verdict: Verdict, familiarity: float, seconds: float) -> None:
+    def update(self, fit: Fit, verdict: Verdict, familiarity: float, forwards: float, seconds: float) -> None:
         self._age += seconds
         share = min(seconds / min(FORM_TIME, self._age), 1.0)
         self.likeness += share * (likeness_to_body(fit, verdict) - self.likeness)
         self._familiarity += min(seconds / (3 * FORM_TIME), 1.0) * (familiarity - self._familiarity)
+        hips = fit.pose.angles[HIP_ABDUCTIONS]
+        self._spread += share * (float(hips[0] + hips[1]) - self._spread)
+        self.forwards += min(seconds / (2 * FORM_TIME), 1.0) * (forwards - self.forwards)
         self._outline += share * (verdict.outline - self._outline)
         self._best_outline = max(self._outline, self._best_outline * (1 - seconds / BEST_TIME))
 

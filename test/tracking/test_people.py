@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from filmed import error, film, follow, mean_error
 
 from kde_tracker import TrackerSettings
+from kde_tracker.body.inverse import pose_through
+from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_JOINTS
 
 
 def test_a_visitor_enters_leaves_and_returns_under_the_same_id():
@@ -52,3 +55,18 @@ def test_boxes_that_flicker_over_every_image_neither_stop_a_start_nor_become_peo
         return image
 
     assert mean_error(follow(walk.tracker(), walk.shots, boxed)[20:], walk.shots[20:]) < 0.04
+
+
+@pytest.mark.parametrize("mistake", ["crossed legs", "turned round"])
+def test_a_track_that_has_taken_a_look_alike_pose_rights_itself(mistake):
+    walk = film()
+    tracker = walk.tracker()
+    (person,) = follow(tracker, walk.shots[:3])[-1]
+    legs = np.array([name.endswith(("knee", "ankle", "toe")) for name in JOINT_NAMES])
+    wrong = np.where(legs[:, None] | (mistake == "turned round"), person.joints[MIRROR_JOINTS], person.joints)
+    subject = tracker.crowd.subjects[0]
+    errors = [1.0 if name.endswith(("toe", "head")) else 0.02 for name in JOINT_NAMES]
+    pose = pose_through(wrong, subject.track.body, np.array(errors))
+    subject.track.inertia = subject.track.inertia._replace(pose=pose)
+    subject.rivals = {}
+    assert mean_error(follow(tracker, walk.shots[3:])[-20:], walk.shots[-20:]) < 0.03
