@@ -51,6 +51,7 @@ setup(
             "hypothesis",
             "mcap-ros2-support",
             "pytest",
+            "scikit-image",
             "trc-data-reader",
             "yourdfpy",
         ],

@@ -76,11 +76,14 @@ def _stopping_on_signals() -> Iterator[None]:
     The compiler calls back into Python, where an exception can only be dropped. The signal is then sent again.
     """
     def resend(dropped: "sys.UnraisableHookArgs") -> None:
-        if dropped.exc_type is KeyboardInterrupt:
+        if dropped.exc_type is not KeyboardInterrupt:
+            on_unraisable(dropped)
+            return
+        try:
             resent.append(Timer(0.01, os.kill, [os.getpid(), signal.SIGTERM]))
             resent[-1].start()
-        else:
-            on_unraisable(dropped)
+        except KeyboardInterrupt:  # on a busy machine it can land in this very hook
+            resend(dropped)
 
     resent: list[Timer] = []
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -37,7 +37,7 @@ def knees_apart(joints: Array, rotation: Array) -> float:
 def skin_on_face(fit: Fit) -> float:
     """From -1 to 1: whether the head shows skin where the face should be, and none where the hair should be.
 
-    Skin of every tone is redder than it is green, and greener than blue. Hair of that hue is darker than the neck and hands.
+    Skin of every tone is redder than it is green, and greener than blue. Hair of that hue is darker.
     """
     places, entries, _, _ = sample_cells(fit.layers[0], fit.slot, 1, 0)
     regions = entries & (1 << SEGMENT_SHIFT) - 1
