@@ -1,6 +1,5 @@
 """Generated people: 20 joints in 3-D under a shift, against regression (Fig. 7), and two people in clutter (Fig. 8)."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -131,8 +130,14 @@ def pasted(background: Array, person: Array, move: Array) -> Array:
 
 
 def two_people(report: Report) -> None:
+    """The defaults were chosen on the first scene. The second has other people, motions and clutter."""
+    for seed in (2, 3):
+        _two_people(report, seed)
+
+
+def _two_people(report: Report, seed: int) -> None:
     """Each person is trained on alone, before other clutter; the test frames are held out."""
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng(seed)
     people = [sequence(activity, rng) for activity in ACTIVITIES[:2]]
     tested, trained = np.split(rng.permutation(FRAMES), [2 * TESTED])
     alone = [pasted(clutter(SIZE, rng), image, np.zeros(2)) for images, _ in people for image in images[trained]]
@@ -145,15 +150,14 @@ def two_people(report: Report) -> None:
             scene = pasted(scene, images[frame], move)
             truths.append(joints[frame] + PIXEL_SIZE * np.append(move, 0))
         scenes.append(scene)
-    cv2.imwrite(str(report.folder / "two-people.png"), draw_modes(scenes[0], voter, voter.predict(scenes[0], 2)))
-    for points in (voter.detector.points, 130):
-        dense = replace(voter, detector=replace(voter.detector, points=points))
-        found = np.array([[mode.pose for mode in dense.predict(scene, 2)] for scene in scenes])
-        misses = found[:, None] - np.reshape(truths, (len(scenes), 2, 1, -1, 3))  # scene, person, mode, joint, axis
-        gaps = np.linalg.norm(misses.mean(axis=3), axis=3).min(axis=2)
-        errors = np.linalg.norm(misses, axis=4).mean(axis=3).min(axis=2)
-        report.row(f"two people in clutter, {points} points: the top two modes are centred within 250 mm of one each",
-                   f"{(gaps < 0.25).all(axis=1).mean():.0%} of frames", "two modes")
-        report.row("  each person", ", ".join(f"{share:.0%}" for share in (gaps < 0.25).mean(axis=0)))
-        report.row("  with a mean joint error below 150 mm for both", f"{(errors < 0.15).all(axis=1).mean():.0%}")
-        report.row("  time per 960x720 view", timed(partial(dense.predict, most=2), scenes[:10]), "seconds")
+    picture = draw_modes(scenes[0], voter, voter.predict(scenes[0], 2))
+    cv2.imwrite(str(report.folder / f"two-people-{seed}.png"), picture)
+    found = np.array([[mode.pose for mode in voter.predict(scene, 2)] for scene in scenes])
+    misses = found[:, None] - np.reshape(truths, (len(scenes), 2, 1, -1, 3))  # scene, person, mode, joint, axis
+    gaps = np.linalg.norm(misses.mean(axis=3), axis=3).min(axis=2)
+    errors = np.linalg.norm(misses, axis=4).mean(axis=3).min(axis=2)
+    report.row(f"two people in clutter, seed {seed}: the top two modes are centred within 250 mm of one each",
+               f"{(gaps < 0.25).all(axis=1).mean():.0%} of frames", "two modes")
+    report.row("  each person", ", ".join(f"{share:.0%}" for share in (gaps < 0.25).mean(axis=0)))
+    report.row("  with a mean joint error below 150 mm for both", f"{(errors < 0.15).all(axis=1).mean():.0%}")
+    report.row("  time per 960x720 view", timed(partial(voter.predict, most=2), scenes[:40]), "seconds")

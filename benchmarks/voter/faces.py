@@ -72,7 +72,7 @@ def recall(voter: PatchVoter, images: Array) -> float:
     database, shares = voter.database, []
     for pyramid in map(Pyramid, images):
         codes = database.projection.encode(voter.detector.describe(pyramid, voter.detector.patches(pyramid, "image")))
-        squares, _ = database.search(codes, voter.neighbours, probes=voter_module.PROBES)
+        squares, _ = database.search(codes, voter.neighbours, probes=voter_module.PROBES["image"])
         shares.append((squares <= nearest(database.codes, codes, voter.neighbours)[0][:, -1:] + 1).mean())
     return float(np.mean(shares))
 

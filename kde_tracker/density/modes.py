@@ -81,7 +81,7 @@ def _climb(kernels: Kernels, position: Array, known: Array, separation: float, s
                 for i in range(count):
                     step += values[i] * precisions[i] * (centres[i] - here)
                 position[point, axis] += step / pull
-                moved += (step / pull) ** 2 * pull / density
+                moved += float((step / pull) ** 2 * pull / density)
                 for mode in range(len(known)):
                     gaps[mode] += (position[point, axis] - known[mode, point, axis]) ** 2 * pull / density
         for mode in range(len(known)):

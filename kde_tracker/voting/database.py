@@ -13,10 +13,11 @@ import numpy as np
 from kde_tracker.arrays import Array
 from kde_tracker.density.modes import Kernels, Mode, find_modes
 from kde_tracker.errors import InputError
-from kde_tracker.voting.index import CodeIndex, cluster, nearest
+from kde_tracker.voting.index import CodeIndex, cluster, nearest_cells
 from kde_tracker.voting.mappings import MAPPINGS, PoseMapping
 from kde_tracker.voting.patches import Patches
 from kde_tracker.voting.projection import Projection, learn_projection
+from kde_tracker.voting.screen import CodeGaussian, promising
 
 PROBES = 6  # cells of the index that a search reads
 
@@ -87,10 +88,15 @@ class PatchDatabase:
     def index(self) -> CodeIndex:
         return CodeIndex(self.codes, self.cells, self.centroids[..., 0].size)
 
+    @cached_property
+    def typical_codes(self) -> CodeGaussian:
+        """Of the patches that vote well."""
+        return CodeGaussian.fit(self.codes, self.gates)
+
     def search(self, codes: Array, count: int, sites: Array | None = None, probes: int = PROBES) -> tuple[Array, Array]:
         """Squared distances and rows, (queries, count), of the approximately nearest patches; row -1 for none."""
         if sites is None or len(self.centroids) == 1:
-            cells = nearest(self.centroids[0], codes, probes)[1]
+            cells = nearest_cells(self.centroids[0], codes, probes)
         else:
             gaps = self.centroids[sites] - codes[:, None]
             cells = np.argsort(np.einsum("ncd,ncd->nc", gaps, gaps))[:, :probes] + sites[:, None] * gaps.shape[1]
@@ -100,6 +106,13 @@ class PatchDatabase:
              probes: int = PROBES) -> Votes:
         """The votes of each query patch's `neighbours` nearest reference patches."""
         return self.cast(patches, *self.search(self.projection.encode(descriptors, sites), neighbours, sites, probes))
+
+    def vote_screened(self, descriptors: Array, patches: Patches, neighbours: int, most: int, probes: int) -> Votes:
+        """As `vote`, but only the `most` promising patches look for neighbours."""
+        codes = self.projection.encode(descriptors)
+        chosen = promising(codes, self.typical_codes, most)
+        votes = self.cast(patches.take(chosen), *self.search(codes[chosen], neighbours, probes=probes))
+        return votes._replace(patches=patches, voters=chosen[votes.voters])
 
     def vote_by_margin(self, descriptors: Array, patches: Patches, neighbours: int, sites: Array | None = None,
                        probes: int = PROBES) -> Votes:
@@ -159,7 +172,8 @@ class PatchDatabase:
             floor, growth, pixel_size, tolerance = entry("kernel", float).tolist()
             database = cls(PoseMapping(str(arrays[prefix + "mapping"]), floor, growth, pixel_size),
                            Projection(entry("matrix"), entry("offset")), entry("poses"), entry("examples", np.uint32),
-                           Patches(entry("centres"), entry("sizes")), entry("codes", np.uint8).T,
+                           Patches(entry("centres"), entry("sizes")),
+                           np.ascontiguousarray(entry("codes", np.uint8).T),
                            entry("centroids"), entry("cells", np.uint32), entry("gates"), tolerance)
             count, length = database.codes.shape
             sites, cells, centroid_length = database.centroids.shape

@@ -14,6 +14,7 @@ Descriptor = Callable[[Pyramid, Patches], Array]  # gives (n, length) float32
 
 CELLS, CELL_SIDE = 4, 4  # a gradient descriptor has CELLS x CELLS histograms, each over CELL_SIDE^2 samples
 BINS = 8
+LANES = 64  # patches that are pooled side by side, in vector registers
 NOISE = 2.0  # grey levels; contrast below this is not blown up by normalising
 
 
@@ -66,32 +67,48 @@ def _cell_shares(window: float) -> tuple[Array, Array]:
 @kernel
 def _pool_gradients(crops: Array, period: float, first_cells: Array, shares: Array) -> Array:
     side, real = len(first_cells), np.float32
-    histograms = np.zeros((len(crops), CELLS, CELLS * BINS), real)
-    magnitudes, places, line = np.empty(side, real), np.empty(side, real), np.empty(CELLS * BINS, real)
+    histograms = np.empty((len(crops), CELLS, CELLS * BINS), real)
+    block = np.zeros((side + 2, side + 2, LANES), real)
+    magnitudes, places = np.empty(LANES, real), np.empty(LANES, real)
+    line, sums = np.empty((CELLS * BINS, LANES), real), np.empty((CELLS, CELLS * BINS, LANES), real)
     bins_per_radian = real(BINS / period)
-    for i in range(len(crops)):
+    for first in range(0, len(crops), LANES):
+        count = min(LANES, len(crops) - first)
+        for i in range(count):
+            for row in range(side + 2):
+                for column in range(side + 2):
+                    block[row, column, i] = crops[first + i, row, column]
+        sums.fill(0)
         for row in range(side):
+            line.fill(0)
             for column in range(side):
-                dx = crops[i, row + 1, column + 2] - crops[i, row + 1, column]
-                dy = crops[i, row + 2, column + 1] - crops[i, row, column + 1]
-                # The arctangent to 0.004 rad, by a formula that vectorises.
-                ratio = min(abs(dx), abs(dy)) / (max(abs(dx), abs(dy)) + real(1e-9))
-                angle = ratio * (real(math.pi / 4) + real(0.273) * (real(1) - ratio))
-                angle = real(math.pi / 2) - angle if abs(dy) > abs(dx) else angle
-                angle = real(math.pi) - angle if dx < 0 else angle
-                places[column] = (real(math.tau) - angle if dy < 0 else angle) * bins_per_radian
-                magnitudes[column] = math.sqrt(dx * dx + dy * dy)
-            for entry in range(CELLS * BINS):
-                line[entry] = 0
-            for column in range(side):
-                below = np.uint32(places[column])
-                above = (places[column] - real(below)) * magnitudes[column]
-                for step in range(2):
-                    cell = (first_cells[column] + step) * BINS
-                    line[np.uint32(cell + below % BINS)] += (magnitudes[column] - above) * shares[column, step]
-                    line[np.uint32(cell + (below + 1) % BINS)] += above * shares[column, step]
+                for i in range(LANES):
+                    dx = block[row + 1, column + 2, i] - block[row + 1, column, i]
+                    dy = block[row + 2, column + 1, i] - block[row, column + 1, i]
+                    # The arctangent to 0.004 rad, by a formula that vectorises.
+                    ratio = min(abs(dx), abs(dy)) / (max(abs(dx), abs(dy)) + real(1e-9))
+                    angle = ratio * (real(math.pi / 4) + real(0.273) * (real(1) - ratio))
+                    angle = real(math.pi / 2) - angle if abs(dy) > abs(dx) else angle
+                    angle = real(math.pi) - angle if dx < 0 else angle
+                    place = (real(math.tau) - angle if dy < 0 else angle) * bins_per_radian
+                    places[i] = place - real(BINS) if place >= BINS else place
+                    magnitudes[i] = math.sqrt(dx * dx + dy * dy)
+                near, far = shares[column, 0], shares[column, 1]
+                for direction in range(BINS):
+                    entry = first_cells[column] * BINS + direction
+                    own, following = line[entry], line[entry + BINS]
+                    for i in range(LANES):
+                        gap = abs(places[i] - real(direction))
+                        amount = max(real(1) - min(gap, real(BINS) - gap), real(0)) * magnitudes[i]
+                        own[i] += amount * near
+                        following[i] += amount * far
             for step in range(2):
-                target, share = histograms[i, first_cells[row] + step], shares[row, step]
+                target, share = sums[first_cells[row] + step], shares[row, step]
                 for entry in range(CELLS * BINS):
-                    target[entry] += line[entry] * share
+                    for i in range(LANES):
+                        target[entry, i] += line[entry, i] * share
+        for i in range(count):
+            for cell in range(CELLS):
+                for entry in range(CELLS * BINS):
+                    histograms[first + i, cell, entry] = sums[cell, entry, i]
     return histograms

@@ -27,7 +27,7 @@ def _typical_length() -> float:
 
 
 def _pixels_per_radian(pixels: Array, directions: Array) -> float:
-    return float(np.linalg.norm(pixels - pixels[0]) / max(np.linalg.norm(directions - directions[0]), 1e-9))
+    return float(np.linalg.norm(pixels - pixels[0])) / max(float(np.linalg.norm(directions - directions[0])), 1e-9)
 
 
 def figure_of(joints: Array, camera: Camera) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from kde_tracker.arrays import Array
 
 FAR = 1000.0  # a centroid here is further from every code than any real one
+FEW, BATCH = 3, 128  # cells per query, and queries whose scores stay in the cache
 
 
 @contextmanager
@@ -29,6 +30,20 @@ def nearest(vectors: Array, queries: Array, count: int) -> tuple[Array, Array]:
     with _serial_faiss() as faiss:
         return faiss.knn(np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(vectors, np.float32),
                          min(count, len(vectors)))
+
+
+def nearest_cells(centroids: Array, codes: Array, count: int) -> Array:
+    """The rows, (queries, count), of the nearest `centroids`. For a few, a pass for each beats the heaps of faiss."""
+    if count > FEW or count > len(centroids):
+        return nearest(centroids, codes, count)[1]
+    cells, halves = np.empty((len(codes), count), np.int64), np.einsum("cd,cd->c", centroids, centroids) / 2
+    for first in range(0, len(codes), BATCH):
+        scores = codes[first:first + BATCH].astype(np.float32) @ centroids.T
+        scores -= halves
+        for rank in range(count):
+            cells[first:first + BATCH, rank] = best = scores.argmax(axis=1)
+            scores[np.arange(len(best)), best] = -np.inf
+    return cells
 
 
 def cluster(codes: Array, sites: Array, site_count: int) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Training the local round: patches around each point of poses that are wrong as a first round's would be."""
 
+import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array
@@ -20,6 +21,7 @@ from kde_tracker.voting.sites import (
 )
 
 MOST_SITES = 120
+NUDGES = 2  # copies of each image of a limbed object, moved by a fraction of a pixel
 PATCH_BUDGET, MOST_COPIES = 360_000, 20
 STIFF = 0.2  # shapes that lie within so many spreads of their mean, once turned, are one object at several angles
 SYMMETRIC = 0.06  # likewise, between the mean shape and its mirror image
@@ -74,7 +76,11 @@ class LocalExamples:
     def add(self, pyramid: Pyramid, number: int, origin: Array) -> None:
         """Take examples from the image of pose `number`, whose points are measured from the pixel `origin`."""
         own = self._poses[number] + complex(*origin)
-        views = [(pyramid, own, self._depths[number])]
+        views = [(self._sites.view(pyramid), own, self._depths[number])]
+        for nudge in self._rng.uniform(-0.5, 0.5, (NUDGES if self._recipe is LIMBED else 0, 2)):
+            moved = cv2.warpAffine(pyramid.level(0)[0], np.column_stack([np.eye(2), nudge]), pyramid.size.tolist(),
+                                   borderMode=cv2.BORDER_REPLICATE)
+            views.append((self._sites.view(Pyramid(moved)), own + complex(*nudge), self._depths[number]))
         if self._mirror is not None:
             views.append((Pyramid(pyramid.level(0)[0][:, ::-1]),
                           (pyramid.size[0] - 1 - own.conj())[self._mirror],

@@ -46,6 +46,7 @@ class PoseMapping:
     def kernels(self, poses: Array, rows: Array, references: Patches, queries: Patches, weights: Array) -> Kernels:
         """One vote for each of `rows` of the float32 `poses`, seen at `references` and cast from `queries`."""
         source, target = (patches.centres[:, 0] + 1j * patches.centres[:, 1] for patches in (references, queries))
+        gains: Array
         if self.kind in ("image", "flat"):
             gains = queries.sizes / references.sizes * complex(math.cos(queries.angle), math.sin(queries.angle))
             floors, growth = self.floor * queries.sizes, self.growth
@@ -53,11 +54,11 @@ class PoseMapping:
             source, target = source * self.pixel_size, target * self.pixel_size
             gains, floors, growth = np.ones(len(rows)), self.floor * self.pixel_size * references.sizes, self.growth
         else:
-            source = target = np.zeros(len(rows))
+            source = target = np.zeros(len(rows), complex)
             gains, floors, growth = np.ones(len(rows)), np.full(len(rows), self.floor), 0.0
         motions = np.array([gains.real, gains.imag, source.real, source.imag, target.real, target.imag, floors],
                            np.float32)
-        centres = np.ascontiguousarray(poses[rows].transpose(1, 2, 0))
+        centres = np.ascontiguousarray(poses.take(rows, axis=0).transpose(1, 2, 0))
         if self.kind == "image":
             centres[:, 2:] *= np.abs(gains).astype(np.float32)
         return Kernels(centres, _carry(centres, motions, float(growth)), weights.astype(np.float32))

@@ -11,6 +11,7 @@ from kde_tracker.arrays import Array
 from kde_tracker.compiled import kernel
 
 SCALE_STEP = math.sqrt(2)  # from one patch size, or pyramid level, to the next
+BLUR = 0.5  # the deviation of a smooth pyramid's blur, in the sampling steps that each level serves
 
 
 class Patches(NamedTuple):
@@ -19,7 +20,8 @@ class Patches(NamedTuple):
     angle: float = 0.0  # radians by which all are turned, from the image's x axis toward its y axis
 
     def take(self, chosen: Array) -> "Patches":
-        return Patches(self.centres[chosen], self.sizes[chosen], self.angle)
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Patches(self.centres.take(rows, axis=0), self.sizes[rows], self.angle)
 
 
 def join_patches(parts: Sequence[Patches]) -> Patches:
@@ -52,9 +54,37 @@ class Pyramid:
         numbers = _level_numbers(steps)
         for number in set(numbers.tolist()):
             image, reduction = self.level(number)
-            _sample(image, reduction, centres, steps, float(patches.angle), float(outside),
-                    np.flatnonzero(numbers == number), crops)
+            chosen = np.flatnonzero(numbers == number)
+            if patches.angle == 0 and outside < 0:
+                _sample_upright(image, reduction, centres, steps, chosen, crops)
+            else:
+                _sample(image, reduction, centres, steps, float(patches.angle), float(outside), chosen, crops)
         return crops
+
+
+class SmoothPyramid(Pyramid):
+    """A pyramid that keeps two or three pixels per sampling step, so that a crop moves with the image.
+
+    A plain pyramid keeps one. It aliases, and its crops change with where the object falls on its grid.
+    """
+
+    def __init__(self, image: Array) -> None:
+        super().__init__(image)
+        self._octaves = {0: self._levels[0]}
+        self._blurred: dict[int, Array] = {}
+
+    def level(self, number: int) -> tuple[Array, Array]:
+        octave = max(number - 2, 0) // 2
+        if octave not in self._octaves:
+            finer = self.level(2 * octave)[0]
+            even = cv2.copyMakeBorder(finer, 0, finer.shape[0] % 2, 0, finer.shape[1] % 2, cv2.BORDER_REPLICATE)
+            self._octaves[octave] = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        if number not in self._blurred:
+            inherited = BLUR**2 + 1 / 16 if octave else 0  # the variance of the finer level's blur and of the halving
+            deviation = math.sqrt((BLUR * SCALE_STEP**number / 2**octave) ** 2 - inherited)
+            taps = cv2.getGaussianKernel(2 * round(3 * deviation) + 1, deviation, cv2.CV_32F)
+            self._blurred[number] = cv2.sepFilter2D(self._octaves[octave], cv2.CV_32F, taps, taps)
+        return self._blurred[number], np.full(2, 2.0**octave)
 
 
 def _level_numbers(steps: Array) -> Array:
@@ -83,6 +113,29 @@ def _sample(image: Array, reduction: Array, centres: Array, steps: Array, angle:
                 upper = image[y0, x0] * (1 - (x - x0)) + image[y0, x1] * (x - x0)
                 lower = image[y1, x0] * (1 - (x - x0)) + image[y1, x1] * (x - x0)
                 crops[i, row, column] = upper + (lower - upper) * (y - y0)
+
+
+@kernel
+def _sample_upright(image: Array, reduction: Array, centres: Array, steps: Array, chosen: Array, crops: Array) -> None:
+    """As `_sample`, and faster: all rows of an upright crop read the same columns."""
+    side, real = crops.shape[1], np.float32
+    before, after = np.empty((2, side), np.uint32), np.empty((2, side), np.uint32)
+    shares = np.empty((2, side), real)
+    for i in chosen:
+        for axis in range(2):
+            last = image.shape[1 - axis] - 1
+            for sample in range(side):
+                place = (centres[i, axis] + steps[i] * (sample - (side - 1) / 2) + 0.5) / reduction[axis] - 0.5
+                place = min(max(place, 0.0), last)
+                before[axis, sample], after[axis, sample] = int(place), min(int(place) + 1, last)
+                shares[axis, sample] = place - int(place)
+        for row in range(side):
+            y0, y1, down = before[1, row], after[1, row], shares[1, row]
+            for column in range(side):
+                x0, x1, across = before[0, column], after[0, column], shares[0, column]
+                upper = real(image[y0, x0]) + (real(image[y0, x1]) - real(image[y0, x0])) * across
+                lower = real(image[y1, x0]) + (real(image[y1, x1]) - real(image[y1, x0])) * across
+                crops[i, row, column] = upper + (lower - upper) * down
 
 
 def interest_points(pyramid: Pyramid, sizes: Sequence[float], most: int, spacing: float = 0.12,

@@ -19,6 +19,8 @@ class Projection(NamedTuple):
         descriptors = np.asarray(descriptors, np.float32)
         if sites is None:
             codes = descriptors @ self.matrix + self.offset
+        elif np.array_equal(sites, np.arange(len(self.matrix))):  # one of each: no need to copy the matrices
+            codes = (descriptors[:, None] @ self.matrix)[:, 0] + self.offset
         else:
             codes = (descriptors[:, None] @ self.matrix[sites])[:, 0] + self.offset[sites]
         return np.clip(np.rint(codes), 0, 255).astype(np.uint8)

@@ -15,13 +15,15 @@ from kde_tracker.density.modes import Mode, find_modes
 from kde_tracker.voting.database import PatchDatabase, Votes
 from kde_tracker.voting.descriptors import Descriptor
 from kde_tracker.voting.index import cluster, nearest
+from kde_tracker.voting.interpolation import mixed_supports
 from kde_tracker.voting.mappings import PoseMapping
-from kde_tracker.voting.patches import Patches, Pyramid
+from kde_tracker.voting.patches import Patches, Pyramid, SmoothPyramid
 from kde_tracker.voting.projection import Projection
 
-NEIGHBOURS, PROBES = 8, 2  # of every step but the last
-MOST_STEPS = 3  # between the first and the last
-SETTLED = 0.04  # the mean move of the points, in spreads, after which the last step follows
+NEIGHBOURS, PROBES = 8, 2  # of a rough step
+SETTLED = 0.04  # the mean move of the points, in spreads, after which the fine steps follow
+STILL = 0.015  # the largest move of a point, in spreads, at which they end
+AGREED = 0.4  # they also end if the mode has less than this share of the votes: clutter then sets the error
 MOST_PAIRS = 12_000  # of matching patches from which one projection is learned
 
 
@@ -32,14 +34,16 @@ class Recipe(NamedTuple):
     jitters: tuple[float, float]  # the least and the most by which a training pose is wrong
     mapping: PoseMapping
     sharpness: float  # see `boosting.calibrated`
-    neighbours: int  # of the last step
+    neighbours: int  # of a fine step
     probes: int
     ridge: float  # of its interpolation
+    rough_steps: int  # the most after the first
+    fine_steps: int  # the most
 
 
-RIGID = Recipe((0.35, 0.7, 1.5), (0.015, 0.08), PoseMapping("image", 0.04, 0.3), 0.5, 28, 4, 0.03)
+RIGID = Recipe((0.35, 0.7, 1.5), (0.015, 0.08), PoseMapping("image", 0.04, 0.3), 0.5, 28, 4, 0.03, 3, 1)
 # Only a wider view tells the depths and the hidden points of an object with limbs.
-LIMBED = Recipe((0.7, 1.5, 3.0), (0.002, 0.08), PoseMapping("flat", 0.02, 0.1), 0.15, 56, 6, 0.0004)
+LIMBED = Recipe((0.7, 1.5, 3.0), (0.002, 0.08), PoseMapping("flat", 0.02, 0.1), 0.15, 56, 6, 0.0004, 1, 12)
 
 
 def as_complex(points: Array) -> Array:
@@ -71,6 +75,10 @@ class Sites(NamedTuple):
     def recipe(self) -> Recipe:
         return RIGID if self.template.any() else LIMBED
 
+    def view(self, pyramid: Pyramid) -> Pyramid:
+        """The pyramid from which the patches are cut. Limbs are interpolated so finely that aliasing would show."""
+        return pyramid if self.recipe is RIGID else SmoothPyramid(pyramid.level(0)[0])
+
     def patches(self, pose: Array) -> Patches:
         turn = np.vdot(as_complex(self.template), as_complex(pose - pose.mean(axis=0)))
         return Patches(pose[self.anchors, :2], self.sizes * max(spread(pose), 1.0),
@@ -81,53 +89,55 @@ class LocalRound(NamedTuple):
     sites: Sites
     database: PatchDatabase
 
-    def step(self, pyramid: Pyramid, pose: Array, describe: Descriptor, last: bool = False) -> tuple[Array, float]:
-        """A better pose near `pose`, and how like the references its patches are, from 0 to 1.
-
-        The `last` step calls on more neighbours, and interpolates between them.
-        """
-        patches, numbers = self.sites.patches(pose), np.arange(len(self.sites.sizes))
-        descriptors, recipe = describe(pyramid, patches), self.sites.recipe
-        neighbours, probes = (recipe.neighbours, recipe.probes) if last else (NEIGHBOURS, PROBES)
-        votes = self.database.vote_by_margin(descriptors, patches, neighbours, numbers, probes)
-        modes = find_modes(votes.kernels, 1, 4)
+    def step(self, pyramid: Pyramid, pose: Array, describe: Descriptor) -> tuple[Array, float]:
+        """A better pose near `pose`, and how like the references its patches are, from 0 to 1."""
+        votes, modes, _ = self._poll(pyramid, pose, describe, NEIGHBOURS, PROBES)
         if not modes:
             return pose, 0.0
-        likeness = modes[0].weight * math.exp(-2 * np.quantile(votes.squares, 0.25) / self.database.tolerance)
-        if last:
-            return self._interpolated(votes, modes[0], self.database.projection.encode(descriptors, numbers)), likeness
-        return modes[0].position, likeness
+        quartile = np.sort(votes.squares)[len(votes.squares) // 4]
+        return modes[0].position, modes[0].weight * math.exp(-2 * quartile / self.database.tolerance)
 
     def finish(self, pyramid: Pyramid, pose: Array, describe: Descriptor, moved: float) -> Array:
-        """Step on from `pose`, whose points have just `moved` by so many pixels, until they settle."""
-        for _ in range(MOST_STEPS):
+        """Step on from `pose`, whose points have just `moved` by so many pixels, until they settle.
+
+        The fine steps at the end call on more neighbours, and interpolate between them.
+        """
+        recipe = self.sites.recipe
+        for _ in range(recipe.rough_steps):
             if moved < SETTLED * spread(pose):
                 break
             before, pose = pose, self.step(pyramid, pose, describe)[0]
             moved = mean_distance(pose, before)
-        return self.step(pyramid, pose, describe, last=True)[0]
+        for _ in range(recipe.fine_steps):
+            votes, modes, descriptors = self._poll(pyramid, pose, describe, recipe.neighbours, recipe.probes)
+            if not modes:
+                break
+            codes = self.database.projection.encode(descriptors, np.arange(len(descriptors)))
+            before, pose = pose, self._interpolated(votes, modes[0], codes)
+            if modes[0].weight < AGREED or np.linalg.norm(pose - before, axis=1).max() < STILL * spread(pose):
+                break
+        return pose
+
+    def _poll(self, pyramid: Pyramid, pose: Array, describe: Descriptor, neighbours: int,
+              probes: int) -> tuple[Votes, list[Mode], Array]:
+        """The votes of the patches on `pose`, their mode if there is one, and the patches' descriptors."""
+        patches = self.sites.patches(pose)
+        descriptors = describe(pyramid, patches)
+        votes = self.database.vote_by_margin(descriptors, patches, neighbours, np.arange(len(descriptors)), probes)
+        return votes, find_modes(votes.kernels, 1, 4), descriptors
 
     def _interpolated(self, votes: Votes, mode: Mode, codes: Array) -> Array:
         """The mode again, with each patch's votes mixed so that their codes add up to its own.
 
         A plain mean of neighbours lags toward where they are many. This removes that bias to first order.
         """
-        slots = votes.voters, np.arange(len(votes.voters)) - np.searchsorted(votes.voters, votes.voters)
-        shares = np.zeros((len(codes), self.sites.recipe.neighbours, 1))
-        gaps = np.zeros((*shares.shape[:2], codes.shape[1]))
-        shares[slots] = mode.support[:, None]
-        gaps[slots] = self.database.codes[votes.references] - codes[votes.voters].astype(float)
-        totals = shares.sum(axis=1, keepdims=True) + 1e-30
-        weighted = (gaps * (shares / totals)).transpose(0, 2, 1)
-        moments = weighted @ gaps
-        ridges = self.sites.recipe.ridge * np.trace(moments, axis1=1, axis2=2) + 0.1
-        moments += ridges[:, None, None] * np.eye(codes.shape[1])
-        mixes = shares * (1 - gaps @ np.linalg.solve(moments, weighted.sum(axis=2, keepdims=True)))
-        mixes = (mixes / (mixes.sum(axis=1, keepdims=True) + 1e-300) * totals)[slots][:, 0]
+        gaps = self.database.codes.take(votes.references, axis=0) - codes.take(votes.voters, axis=0).astype(float)
+        bounds = np.searchsorted(votes.voters, np.arange(len(codes) + 1))
+        mixes = mixed_supports(gaps, mode.support, bounds, self.sites.recipe.ridge)
         pulls, centres = votes.kernels.precisions * mixes, votes.kernels.centres
         pose = (centres @ pulls[..., None])[..., 0] / pulls.sum(axis=1, keepdims=True)
         pose[:, 2:] = centres[:, 2:] @ mixes / mixes.sum()  # a patch near a point is no surer of its depth
-        return pose
+        return pose.astype(float)
 
     def arrays(self, prefix: str) -> dict[str, Any]:
         sites = {f"{prefix}site_{name}": value for name, value in self.sites._asdict().items()}

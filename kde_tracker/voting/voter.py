@@ -14,12 +14,15 @@ from kde_tracker.voting.database import PatchDatabase, VotedPose, Votes
 from kde_tracker.voting.descriptors import DESCRIPTORS
 from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, interest_points
-from kde_tracker.voting.sites import LocalRound, mean_distance, spread
+from kde_tracker.voting.sites import RIGID, LocalRound, mean_distance, spread
 
-KIND, FORMAT_VERSION = "voter", 1
+KIND, FORMAT_VERSION = "voter", 2
 MOST_PIXELS = 1 << 27
-SEEDS = 48  # of mean shift, per mode asked for
-PROBES = 3
+SEEDS = {"image": 48, "space": 24, "identity": 48}  # of mean shift, per mode asked for
+PROBES = {"image": 3, "space": 2, "identity": 3}
+BATCH = 640  # patches that are described at once; the crops of more would not stay in the cache
+SCREENED = {"image": 300, "space": 200}  # the patches that may vote, per object
+SCREENED_SHARE = 0.04  # or this share of all, if that is more
 FAINTEST_VOTE = 0.1  # in mean weights; lighter votes cost time and change nothing
 # Between interest points, in patch sizes. Wide spacing spreads them over clutter, so that some hit the object.
 SPACINGS = {"image": 0.2, "space": 0.3, "identity": 0.08}
@@ -56,7 +59,8 @@ class Detector:
         return interest_points(pyramid, sizes.tolist(), points, SPACINGS[kind], faintest=1e-4)
 
     def describe(self, pyramid: Pyramid, patches: Patches) -> Array:
-        return DESCRIPTORS[self.descriptor](pyramid, patches)
+        batches = np.array_split(np.arange(len(patches.sizes)), 1 + len(patches.sizes) // BATCH)
+        return np.concatenate([DESCRIPTORS[self.descriptor](pyramid, patches.take(batch)) for batch in batches])
 
 
 def pyramid_of(image: Array) -> Pyramid:
@@ -82,24 +86,28 @@ class PatchVoter:
     def mapping(self) -> PoseMapping:
         return self.database.mapping
 
-    def votes(self, pyramid: Pyramid) -> Votes:
-        """The kernels of the first round: the density of eq. 2."""
+    def votes(self, pyramid: Pyramid, objects: int | None = None) -> Votes:
+        """The kernels of the first round: the density of eq. 2. For a few `objects`, only promising patches vote."""
         patches = self.detector.patches(pyramid, self.mapping.kind)
         measured = patches._replace(centres=patches.centres - self.mapping.origin(pyramid.size))
+        descriptors, count, kind = self.detector.describe(pyramid, patches), len(patches.sizes), self.mapping.kind
         # Margins reward exact matches, which for a small object in a known room are those of the background.
-        vote = self.database.vote_by_margin if self.mapping.kind == "identity" else self.database.vote
-        votes = vote(self.detector.describe(pyramid, patches), measured, self.neighbours, probes=PROBES)
+        if kind == "identity":
+            votes = self.database.vote_by_margin(descriptors, measured, self.neighbours, probes=PROBES[kind])
+        else:
+            most = count if objects is None else max(objects, 2) * max(SCREENED[kind], round(SCREENED_SHARE * count))
+            votes = self.database.vote_screened(descriptors, measured, self.neighbours, most, PROBES[kind])
         return votes.above(FAINTEST_VOTE)._replace(patches=patches)
 
     def predict(self, image: Array, most: int | None = None) -> list[VotedPose]:
         """The distinct modes in a grey or BGR image, strongest first: `most` of them, or all. A blank has none."""
         pyramid = pyramid_of(image)
-        votes = self.votes(pyramid)
+        votes = self.votes(pyramid, most)
         kind = self.mapping.kind
         if most is None:
             modes = find_modes(votes.kernels)
         elif kind == "identity":
-            modes = find_modes(votes.kernels, 2 * most, SEEDS * most)
+            modes = find_modes(votes.kernels, 2 * most, SEEDS[kind] * most)
         else:
             modes = self._search(votes.kernels, most)
         poses = [votes.supported(mode) for mode in modes]
@@ -108,7 +116,7 @@ class PatchVoter:
                     for pose, mode in zip(poses[:most], modes, strict=False)]
         poses = _discounted([pose._replace(pose=self.mapping.to_pixels(pose.pose, pyramid.size)) for pose in poses])
         if self.local:
-            poses = self._refined(self.local, pyramid, poses, most or MOST_REFINED)
+            poses = self._refined(self.local, self.local.sites.view(pyramid), poses, most or MOST_REFINED)
         return [pose._replace(pose=self.mapping.from_pixels(pose.pose, pyramid.size)) for pose in poses[:most]]
 
     def _search(self, kernels: Kernels, objects: int) -> list[Mode]:
@@ -116,7 +124,7 @@ class PatchVoter:
         middles, chances = kernels.centres[:, :2].mean(axis=0), self._crowding(kernels)
         modes: list[Mode] = []
         for _ in range(objects):
-            found = find_modes(kernels, 6, SEEDS, chances=chances) if chances.any() else []
+            found = find_modes(kernels, 6, SEEDS[self.mapping.kind], chances=chances) if chances.any() else []
             if not found:
                 break
             reach = spread(found[0].position) + 0.3 * np.median(self.detector.sizes) * self.mapping.pixel_size
@@ -141,7 +149,8 @@ class PatchVoter:
         describe = DESCRIPTORS[self.detector.descriptor]
         strong = [pose for pose in poses[:most + 2] if pose.weight >= RIVAL_SHARE * poses[:most][-1].weight]
         steps = [local.step(pyramid, pose.pose, describe) for pose in strong]
-        if len(strong) > most and strong[most].weight > CLOSE_CALL * strong[most - 1].weight:
+        close = len(strong) > most and strong[most].weight > CLOSE_CALL * strong[most - 1].weight
+        if close and local.sites.recipe is RIGID:  # limbs would stray into clutter
             steps = [local.step(pyramid, points, describe) for points, _ in steps]  # only a true mode gains by this
         scores = np.array([pose.weight * likeness + 1e-300 for pose, (_, likeness) in zip(strong, steps, strict=True)])
         refined: list[VotedPose] = []
