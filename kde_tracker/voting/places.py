@@ -58,7 +58,7 @@ class Place(NamedTuple):
 
 def blob_places(foreground: Array, most: int) -> list[Place]:
     """The places of the largest connected pieces of foreground, across thin gaps and without speckle."""
-    solid = cv2.compare(cv2.blur(foreground, (3, 3)), np.array([100.0]), cv2.CMP_GT)
+    solid = cv2.threshold(cv2.blur(foreground, (3, 3)), 100, 255, cv2.THRESH_BINARY)[1]
     outlines = cv2.findContours(cv2.dilate(solid, np.ones((3, 3), np.uint8)), cv2.RETR_EXTERNAL,
                                 cv2.CHAIN_APPROX_SIMPLE)[0]
     places = []

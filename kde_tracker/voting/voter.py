@@ -16,7 +16,7 @@ from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, interest_points
 from kde_tracker.voting.sites import RIGID, LocalRound, mean_distance, spread
 
-KIND, FORMAT_VERSION = "voter", 2
+KIND, FORMAT_VERSION = "voter", 1
 MOST_PIXELS = 1 << 27
 SEEDS = {"image": 48, "space": 24, "identity": 48}  # of mean shift, per mode asked for
 PROBES = {"image": 3, "space": 2, "identity": 3}
