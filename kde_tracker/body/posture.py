@@ -9,7 +9,7 @@ from kde_tracker.compiled import kernel
 LIMIT_STIFFNESS = 1 / np.radians(1.5) ** 2
 # An elbow is more often ahead of its shoulder than behind it. It is behind where elevation plus sweep is negative.
 SHOULDERS = np.array([ANGLE_NAMES.index(f"{side}_shoulder_elevation") for side in ("left", "right")])
-BACKWARD_PRECISION = 1 / np.radians(25) ** 2
+BACKWARD_PRECISION = 1 / np.radians(20) ** 2
 
 # Linear combinations of angles, with their usual value and spread in degrees. Names without a side hold for both.
 _HABITS: tuple[tuple[dict[str, float], float, float], ...] = (
@@ -42,11 +42,15 @@ def _posture() -> tuple[Array, Array]:
 REST_ANGLES, REST_PRECISION = _posture()
 
 
+def backward_cost(shoulders: Array) -> Array:
+    """The part of `posture_cost` for elbows behind the body, from rows of elevation and sweep."""
+    return BACKWARD_PRECISION * np.minimum(shoulders[..., 0] + shoulders[..., 1], 0) ** 2 / 2
+
+
 def posture_cost(angles: Array) -> float:
     """Minus the log density of `angles` under the resting posture, up to a constant."""
-    backward = np.minimum(angles[SHOULDERS] + angles[SHOULDERS + 1], 0)
-    return float((angles - REST_ANGLES) @ REST_PRECISION @ (angles - REST_ANGLES)
-                 + BACKWARD_PRECISION * backward @ backward) / 2
+    resting = (angles - REST_ANGLES) @ REST_PRECISION @ (angles - REST_ANGLES) / 2
+    return float(resting + backward_cost(angles[SHOULDERS[:, None] + (0, 1)]).sum())
 
 
 @kernel

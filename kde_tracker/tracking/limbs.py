@@ -11,7 +11,7 @@ import numpy as np
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import bone_frames, turn
 from kde_tracker.body.pose import Pose
-from kde_tracker.body.posture import REST_ANGLES, REST_PRECISION
+from kde_tracker.body.posture import REST_ANGLES, REST_PRECISION, SHOULDERS, backward_cost
 from kde_tracker.body.skeleton import AXES, BONE_NAMES, FIRST_ANGLE, LOWER_LIMITS, PARENTS, UPPER_LIMITS
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import kernel
@@ -115,6 +115,8 @@ def _scores(fit: Fit, limb: Limb, tries: Array, part: int) -> Array:
         _add_evidence(scores, ends, part, limb.stations[part], limb.regions[part], sight.evidence, layers, fit.slot,
                       limb.segment)
     oddity = (tries[:, own] - REST_ANGLES[limb.angles][own]) ** 2 @ REST_PRECISION.diagonal()[limb.angles][own] / 2
+    if part == 0 and limb.angles.start in SHOULDERS:
+        oddity += backward_cost(tries)
     jumps = np.linalg.norm(ends[:, part + 1] - ends[0, part + 1], axis=1)
     return (scores - ODDITY_COST * oddity - JUMP_COST * jumps) / len(fit.sights)
 

@@ -13,6 +13,7 @@ from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import CENTRE
+from kde_tracker.silhouette.colours import FEW_SHADOWS
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.algebra import inverse
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
@@ -25,7 +26,7 @@ from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
 SHAPE_INTERVAL = 0.12  # seconds between looks at the shape, once the first few are done
 SHAPE_SHARE = 0.3  # of one frame's evidence on shape that counts, since neighbouring frames err alike
-POSTURE_TIME = 0.055  # seconds over which the resting posture pulls with its full weight
+POSTURE_TIME = 0.05  # seconds over which the resting posture pulls with its full weight
 HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teaches the shape, and joins the prior
 UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
 PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`
@@ -47,6 +48,7 @@ class Track:
         self.inertia = Inertia.at_first_sight(fit.pose, inverse(fit.hessian)[:N_STATE, :N_STATE])
         self.verdict = Verdict(fit)
         self.form = Form(fit, self.verdict)
+        self._like_a_shadow = fit.sights[0].evidence.shadows <= FEW_SHADOWS  # found only when shadows were not expected
         self.proven = False  # whether it has fitted well for long enough that its body and colours can be trusted
         self._limbs = LimbWatch(time)
         self._lessons = 0
@@ -74,6 +76,8 @@ class Track:
         """
         if not sights:
             return
+        if self._like_a_shadow:
+            sights = [sight._replace(evidence=sight.evidence._replace(shadows=FEW_SHADOWS)) for sight in sights]
         shape_due = self.time - self._last_shape_look >= min(SHAPE_INTERVAL, self._shape_time / 4)
         shape = self.shape if shape_due else None
         self.fit, self._precision = self._fit(self.inertia, sights, others, shape)
