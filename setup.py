@@ -21,7 +21,7 @@ setup(
         (f"share/{NAME}/config", [*glob("config/*"), f"{NAME}/ros/large_images.xml"]),
     ],
     install_requires=[
-        "av>=17",
+        "av>=17,<20",  # each major version removes something
         "faiss-cpu>=1.7",
         "huggingface_hub",
         "matplotlib>=3.5",

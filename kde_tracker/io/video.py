@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -24,6 +25,8 @@ MAX_PIXELS = 8192 * 8192
 _TURNS: dict[int, list[tuple[str, dict[str, str]]]] = {  # FFmpeg's filters for a rotation tag, in degrees anticlockwise
     90: [("transpose", {"dir": "cclock"})], 180: [("hflip", {}), ("vflip", {})], 270: [("transpose", {"dir": "clock"})]}
 _UNSTAMPED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up their times
+# Before version 19, PyAV refuses tags that are not UTF-8 unless told otherwise. Python 3.10 gets no later one.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Video(Source):
@@ -73,10 +76,10 @@ class Video(Source):
         try:
             if self.live:
                 container = av.open(str(self._place), "r", timeout=(2 * STALL_SECONDS, STALL_SECONDS),
-                                    options={"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"})
+                                    options={"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"}, **_ANY_TAGS)
             else:  # a file that is really a playlist must not reach the network
-                container = av.open(str(Path(self._place).absolute()), "r", metadata_errors="replace",
-                                    options={"protocol_whitelist": "file"})
+                container = av.open(str(Path(self._place).absolute()), "r", options={"protocol_whitelist": "file"},
+                                    **_ANY_TAGS)
         except av.FFmpegError as error:
             remedy = ("check the address, the login and that the camera is on" if self.live else
                       "check that it is a video and was copied whole")

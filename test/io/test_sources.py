@@ -34,6 +34,13 @@ def test_every_container_gives_every_frame_timed_from_zero(tmp_path, name, codec
     np.testing.assert_allclose(times, np.arange(20) / 25, atol=1e-3)
 
 
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    path = encode(tmp_path / "a.mp4", [numbered(i) for i in range(3)])
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "Vidéo caméra".encode("latin-1")))
+    assert read(path)[1] == [0, 1, 2]
+
+
 def test_uneven_frames_keep_their_times(tmp_path):
     uneven = [0, 0.033, 0.05, 0.2, 0.233, 0.3]
     np.testing.assert_allclose(read(write_video(tmp_path / "a.mp4", times=uneven))[0], uneven, atol=1e-4)
