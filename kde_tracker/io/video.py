@@ -89,8 +89,9 @@ class Video(Source):
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError(f"{self.label} holds no video that can be decoded; convert it to H.264")
             stream = container.streams.video[0]
-            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            stream.thread_count, stream.thread_type = threads, "SLICE" if self.live else "AUTO"
+            decoder = stream.codec_context
+            decoder.options = {"max_pixels": str(MAX_PIXELS)}
+            decoder.thread_count, decoder.thread_type = threads, "SLICE" if self.live else "AUTO"
             self.fps = float(stream.guessed_rate or DEFAULT_FPS)
             if stream.average_rate and self.fps > 2 * stream.average_rate:  # the guess is the clock of uneven stamps
                 self.fps = float(stream.average_rate)
@@ -99,7 +100,7 @@ class Video(Source):
             # A video trimmed without re-encoding also counts frames that it does not show.
             self.count = min(filter(None, [stream.frames, round(self._duration * self.fps)]), default=None)
             self.counted = self.count == stream.frames
-            self.lossless = stream.codec_context.name in ("ffv1", "png", "rawvideo")
+            self.lossless = decoder.name in ("ffv1", "png", "rawvideo")
             yield container
 
     def _decoded(self, container: InputContainer) -> Generator[tuple[float, av.VideoFrame], None, None]:

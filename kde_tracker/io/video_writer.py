@@ -25,8 +25,9 @@ class VideoWriter:
 
     def __init__(self, path: str | Path, fps: float, quality: int = 23, quick: bool = False) -> None:
         self._fps, self._options = fps, {"crf": str(quality), "bf": "0", **(_QUICK if quick else _CAREFUL)}
-        self._container = av.open(str(Path(path).absolute()), "w", format=video_format(path),
-                                  options={"movflags": "faststart"})
+        kind = video_format(path)
+        self._container = av.open(str(Path(path).absolute()), "w", format=kind,
+                                  options={"movflags": "faststart"} if kind in ("mp4", "mov") else {})
         self._stream: VideoStream | None = None
         self._start: float | None = None
         self._frames, self._ticks = 0, -1
@@ -60,10 +61,10 @@ class VideoWriter:
     def _add_stream(self, image: Image) -> VideoStream:
         stream = self._container.add_stream("libx264", rate=Fraction(self._fps).limit_denominator(1001),
                                             options=self._options)
-        stream.height, stream.width = image.shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK
-        stream.codec_context.colorspace, stream.codec_context.color_range = 6, 1  # as OpenCV converts: BT.601, limited
-        stream.thread_type = "FRAME"
+        encoder = stream.codec_context
+        encoder.height, encoder.width = image.shape[:2]
+        encoder.pix_fmt, encoder.time_base, encoder.thread_type = "yuv420p", _TICK, "FRAME"
+        encoder.colorspace, encoder.color_range = 6, 1  # as OpenCV converts: BT.601, limited
         return stream
 
     def _encode(self, frame: av.VideoFrame | None) -> None:

@@ -33,7 +33,8 @@ def encode(path, images, codec="libx264", pixels="yuv420p", rotation=0, fps=30, 
     """A video as another program would write it. `rotation` is the tag, in degrees anticlockwise."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=Fraction(fps), options=options)
-        stream.height, stream.width, stream.pix_fmt = *images[0].shape[:2], pixels
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *images[0].shape[:2], pixels
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
         container.mux(stream.encode())

@@ -61,7 +61,8 @@ def test_a_written_video_is_plain_h264_and_keeps_its_colours(tmp_path):
     with VideoWriter(tmp_path / "odd.mp4", 29.97) as writer:
         writer.write(picture)
     with av.open(str(tmp_path / "odd.mp4")) as container:
-        assert (container.streams.video[0].codec.name, container.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+        decoder = container.streams.video[0].codec_context
+        assert (decoder.name, decoder.pix_fmt) == ("h264", "yuv420p")
     (_, image), = open_source(tmp_path / "odd.mp4")
     assert cv2.absdiff(image[:45, :63], picture).max() <= 4
 
