@@ -33,6 +33,7 @@ setup(
         "rosbags-image>=0.10",
         "safetensors",
         "scipy>=1.10",
+        "threadpoolctl>=3",
         "tomli; python_version < '3.11'",
         "tqdm",
     ],

@@ -19,7 +19,7 @@ _HABITS: tuple[tuple[dict[str, float], float, float], ...] = (
     ({"neck_flexion": 1}, 0, 15), ({"neck_bend": 1}, 0, 10), ({"neck_twist": 1}, 0, 12),
     ({"clavicle_elevation": 1, "shoulder_elevation": -0.05}, 0, 4), ({"clavicle_protraction": 1}, 0, 3),
     ({"shoulder_elevation": 1, "elbow_flexion": -0.15}, 18, 60), ({"shoulder_sweep": 1}, -3, 40),
-    ({"shoulder_rotation": 1}, 10, 40), ({"elbow_flexion": 1}, 35, 60),
+    ({"shoulder_rotation": 1}, 2, 40), ({"elbow_flexion": 1}, 35, 60),
     ({"forearm_pronation": 1}, 0, 20), ({"wrist_flexion": 1}, 0, 8),
     ({"hip_flexion": 1}, 12, 45), ({"hip_abduction": 1}, 0, 15), ({"hip_rotation": 1}, -4, 12),
     ({"knee_flexion": 1}, 18, 60), ({"ankle_flexion": 1}, 0, 18), ({"ankle_rotation": 1}, -3, 7),

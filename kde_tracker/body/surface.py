@@ -105,7 +105,7 @@ class Body:
 
 @kernel
 def _blend(basis: Array, shape: Array) -> Array:
-    """`basis @ shape`. BLAS would wake its threads for this, and they then spin through the next frames."""
+    """`basis @ shape`, in doubles, without waking the threads of BLAS."""
     points = np.empty(basis.shape[:2])
     for point in range(len(basis)):
         for axis in range(3):

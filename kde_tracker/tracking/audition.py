@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.carriage import Carriage
 from kde_tracker.body.inverse import pose_through
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pose import Pose
@@ -18,23 +19,22 @@ from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.facing import knees_apart
 from kde_tracker.tracking.fit import CATCHING, COARSE, FINE, MEDIUM, Fit, Other, Sight
-from kde_tracker.tracking.foresight import add_carriage
 from kde_tracker.tracking.limbs import ARMS, LIMBS, search_limb
 from kde_tracker.tracking.liveness import is_gap
 from kde_tracker.tracking.verdict import PLAIN, Verdict, likeness_to_body, oddity, standing
 
-FITTED, FITTED_IN_DOUBT, FITTED_ALONE = 2, 8, 4  # of a person's candidates: in a rig, at most, and with one camera
+FITTED, FITTED_IN_DOUBT, FITTED_ALONE = 2, 8, 5  # of a person's candidates: in a rig, at most, and with one camera
 FINALISTS_ALONE = 2  # of those, that are polished with one camera
 SAME_POSE = 0.07  # metres, the mean distance between joints
 CLOSE_RIVAL, DOUBTFUL_RIVAL = 0.06, 0.2  # how far in `standing` a kept fit may trail: a plain best one, or any other
-VOTE_PRIZE, LOOK_ALIKE_WEIGHT = 0.04, 0.1  # per log of a share of the votes; the least share that a pose is given
-MENDED = 0.08  # the `standing` that a moved arm must gain against one camera's votes
+VOTE_PRIZE, LOOK_ALIKE_WEIGHT = 0.016, 0.1  # per log of a share of the votes; the least share that a pose is given
+MENDED = 0.05  # the `standing` that a moved arm must gain against one camera's votes
 SIDE_ON = 0.5  # the sine of the angle from which a person is seen from the side
 HEIGHTS = (1.05, 2.3)  # metres
 PROMISING, BODY_LIKE = 0.27, 0.38  # the least `likeness_to_body` of a first fit, and of a polished one
 GOOD_ENOUGH = 0.6  # and that from which no more candidates are tried
 ODDEST = 70.0
-FIRST_CARRIAGE = 0.2  # seconds' worth of standing upright
+FIRST_CARRIAGE = Carriage(seconds=0.2)
 NEAR_FLOOR = 0.3  # metres
 POLISHING, SHAPE_STAGES = (COARSE, MEDIUM, MEDIUM, FINE), 2
 # How firmly a fit holds to its first guess: one over the variance of the root's position, then of each turn.
@@ -157,9 +157,7 @@ def _is_person(fit: Fit, verdict: Verdict) -> bool:
 
 
 def _loosely(pose: Pose, body: Body, floor_weight: float) -> Expectation:
-    slope, precision = np.zeros(N_STATE), LOOSE.copy()
-    add_carriage(slope, precision, pose, np.zeros(N_STATE), FIRST_CARRIAGE)
-    return Expectation(pose, slope, precision, 1.0, floor_under(pose, body, floor_weight))
+    return Expectation(pose, np.zeros(N_STATE), LOOSE, 1.0, floor_under(pose, body, floor_weight), FIRST_CARRIAGE)
 
 
 def _distinct(poses: Sequence[Array]) -> list[int]:

@@ -36,7 +36,7 @@ ODD = 36.0  # and the `oddity` that it must stay below
 SHAPELESS = 0.25  # the likeness below which a track is dropped
 WALKED = 0.2  # metres that somebody whom few cameras see must go on probation
 PROBATION_TIME = 0.5  # seconds
-FLOOR_WEIGHT = 1 / 0.03**2
+FLOOR_WEIGHT = 1 / 0.035**2
 
 
 class Crowd:

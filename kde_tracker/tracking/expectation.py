@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.carriage import NO_CARRIAGE, Carriage, add_carriage
 from kde_tracker.body.contacts import NO_FOOTING, Footing, collision_pulls, floor_pulls, planting_pulls
 from kde_tracker.body.kinematics import Frames
 from kde_tracker.body.pose import Pose
@@ -30,6 +31,7 @@ class Expectation(NamedTuple):
     precision: Array  # (N_STATE, N_STATE)
     posture_weight: float  # the share of the resting posture's pull that this frame gets
     floor_weight: float  # one over the variance of the lowest point's height, or 0 if the floor is not used
+    carriage: Carriage = NO_CARRIAGE
     footing: Footing = NO_FOOTING
 
 
@@ -46,6 +48,8 @@ def expected_system(expectation: Expectation, pose: Pose, frames: Frames, vertic
             stiffness[i, j] = stiffness[j, i] = 0
     if expectation.footing.seconds:
         add_pulls(stiffness, push, planting_pulls(joints, expectation.footing), frames, joint_skin, basis)
+    if expectation.carriage.seconds:
+        add_carriage(stiffness, push, frames, basis, expectation.carriage)
     add_posture(stiffness, push, pose.angles, expectation.posture_weight)
 
     hessian, gradient = np.zeros((unknowns, unknowns)), np.zeros(unknowns)

@@ -27,9 +27,10 @@ COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2, crease=0.0)
 MEDIUM = Stage(spacing=0.01, samples=10, error=0.006, every=2)
 FINE = Stage(spacing=0.0055, samples=8, error=0.004, every=1)
 FOLLOWING = (COARSE, MEDIUM, FINE)
-FOLLOWING_ALONE = (Stage(spacing=0.013, samples=14, error=0.009, every=2, crease=0.0), FINE)  # with one camera
+FOLLOWING_ALONE = (Stage(spacing=0.013, samples=14, error=0.009, every=2, pressure=0.14, crease=0.0),
+                   FINE._replace(pressure=0.055))  # with one camera
 CATCHING = (WIDE, COARSE, COARSE, MEDIUM, FINE)
-REPEATS = 2  # extra steps for stages whose step was long for their lines
+REPEATS = 1  # extra steps for stages whose step was long for their lines
 LONG_STEP = 2.0  # in samples
 STALE = 0.04  # metres that a joint may move before the outline is found again
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.carriage import travelling
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
@@ -13,11 +14,10 @@ from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.tracking.inertia import Inertia
 
-STEERING_TIME = 0.025  # seconds in which the prior's velocity takes over from inertia, on familiar motion
-PULL_TIME = 0.12  # seconds over which the prior's density counts once, since neighbouring frames repeat it
+STEERING_TIME = 0.0125  # seconds in which the prior's velocity takes over from inertia, on familiar motion
+PULL_TIME = 0.035  # seconds over which the prior's density counts once, since neighbouring frames repeat it
 UNFAMILIAR = 0.12  # the trust that is left on motion unlike any in the prior
-HEADING_SPREAD, TILT_SPREAD = 0.38, 0.18  # radians, counted once in a thirtieth of a second
-HEADING_SPEED = 0.6  # metres a second from which people face along their path
+ON_THE_SPOT = 0.25  # and on somebody who goes nowhere: gestures are far less predictable than a gait
 OF_ANGLES = (np.arange(N_STATE) >= 6) * 1.0  # the root's step has steered the prediction already
 AMONG_ANGLES = np.outer(OF_ANGLES, OF_ANGLES)
 
@@ -38,6 +38,7 @@ class Foresight:
         self.familiarity = self._forecast.familiarity
         self._last, self._seconds = inertia.pose, seconds
         self._trust = self._settings.prior_weight * (UNFAMILIAR + (1 - UNFAMILIAR) * self.familiarity)
+        self._trust *= ON_THE_SPOT + (1 - ON_THE_SPOT) * travelling(inertia.velocity)
         return inertia.predicted(seconds, step_between(inertia.pose, self._forecast.pose) / seconds,
                                  1 - math.exp(-self._trust * seconds / STEERING_TIME))
 
@@ -55,16 +56,3 @@ class Foresight:
         if self._history is not None:
             self._history.append(time, inertia.pose, np.sqrt(inertia.pose_covariance.diagonal()[6:]),
                                  confident and self._settings.grow_prior)
-
-
-def add_carriage(slope: Array, stiffness: Array, pose: Pose, velocity: Array, seconds: float) -> None:
-    """Add to a log density's gradient and negated Hessian that people are upright, and face along their path."""
-    (ahead_x, _, up_x), (ahead_y, _, up_y), (_, _, up_z) = pose.rotation.tolist()
-    way_x, way_y = velocity[:2].tolist()
-    turn = math.remainder(math.atan2(way_y, way_x) - math.atan2(ahead_y, ahead_x), math.pi)
-    hurry = (math.hypot(way_x, way_y) / HEADING_SPEED) ** 4
-    facing = 30 * seconds * up_z**2 * hurry / (1 + hurry) / (HEADING_SPREAD**2 + 0.7 * turn**2)
-    upright = 30 * seconds * max(up_z, 0.0) / (TILT_SPREAD**2 + 0.5 * (up_x**2 + up_y**2))
-    for axis, weight, angle in ((3, upright, up_y), (4, upright, -up_x), (5, facing, turn)):
-        slope[axis] += weight * angle
-        stiffness[axis, axis] += weight

@@ -13,11 +13,11 @@ from kde_tracker.compiled import kernel
 
 # Per kind of coordinate: its typical speed (metres or radians a second), and the seconds that a speed lasts.
 _HABITS = {"root_x": (1.3, 1.5), "root_y": (1.3, 1.5), "root_z": (0.7, 0.3),
-           "root_roll": (2.6, 0.3), "root": (1.3, 0.3),  # the turns here are about x, y and z: the last is the vertical
-           "lumbar": (0.5, 0.15), "thorax": (0.5, 0.15), "neck": (0.6, 0.15), "clavicle": (0.3, 0.1),
+           "root_roll": (4.0, 0.22), "root": (1.3, 0.3),  # the turns here are about x, y and z, so the last is upright
+           "lumbar": (0.5, 0.15), "thorax": (0.5, 0.15), "neck": (0.6, 0.15), "clavicle": (0.25, 0.1),
            "shoulder_rotation": (2.0, 0.15), "shoulder": (2.3, 0.3), "elbow": (2.8, 0.2), "forearm": (1.0, 0.1),
-           "wrist": (0.8, 0.1), "hip_flexion": (3.8, 0.3), "hip_abduction": (1.6, 0.2), "hip_rotation": (1.0, 0.1),
-           "knee": (5.8, 0.2), "ankle_flexion": (2.5, 0.1), "ankle_rotation": (0.6, 0.1)}
+           "wrist": (0.8, 0.1), "hip_flexion": (3.8, 0.3), "hip_abduction": (1.2, 0.2), "hip_rotation": (0.7, 0.1),
+           "knee": (6.8, 0.2), "ankle_flexion": (2.5, 0.1), "ankle_rotation": (0.6, 0.1)}
 SPEEDS, PERSISTENCE = np.array([next(habit for kind, habit in _HABITS.items() if kind in name)
                                 for name in STATE_NAMES]).T.copy()
 RELEASED_SPREAD = 0.3  # radians

@@ -27,9 +27,9 @@ FARTHEST = np.radians([200, 90, 150, 140])
 VARIANTS = 7  # of the grid, so that no direction always falls between its points
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
-WORTH_TRYING = 0.026  # the gain of `verdict.merit`, in one view, from which a limb is fitted in its new place
+WORTH_TRYING = 0.04  # the gain of `verdict.merit`, in one view, from which a limb is fitted in its new place
 PAUSES = (0.09, 0.8)  # seconds before a doubted limb is searched for again, at first and at most
-ODDITY_COST = 0.0016  # square metres of evidence per view that a unit of posture cost outweighs
+ODDITY_COST = 0.0025  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
 

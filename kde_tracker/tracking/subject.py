@@ -9,11 +9,12 @@ from kde_tracker.tracking.fit import Other, Sight
 from kde_tracker.tracking.liveness import Probation
 from kde_tracker.tracking.track import Track
 
-CONTEST_TIME, JUDGING_INTERVAL = 0.9, 0.06  # seconds
-CLEAR = 0.12  # the most by which one frame can favour a track, in `standing`
-DECISIVE = 0.017  # seconds times merit per view by which a rival must trail to be dropped early
+CONTEST_TIME, JUDGING_INTERVAL = 0.9, 0.08  # seconds
+CLEAR = 0.19  # the most by which one frame can favour a track, in `standing`
+DECISIVE = 0.011  # seconds times merit per view by which a rival must trail to be dropped early
 OVERTAKING = 0.006  # and by which it must lead to take over
-BACKWARDS = 0.45  # metres a second
+BACKWARDS, SIDEWAYS = 0.45, 0.45  # metres a second
+SLANT = 0.6  # the tangent of the angle off their heading from which somebody goes sideways
 LONGEST_TRUST = 20.0  # seconds between challenges
 WEAK, MISSHAPEN = 0.6, 0.47  # the `Verdict.health` and the `Form.likeness` below which a fresh start is sought
 
@@ -39,11 +40,12 @@ class Subject:
                 or (len(track.fit.sights) == 1 and track.form.slipping and not self.rivals))
 
     def due_for_challenge(self) -> bool:
-        """Whether the track goes backwards or has its legs crossed. People do both, so the checks grow rarer."""
+        """Whether the track goes the wrong way or has its legs crossed. People do both, so the checks grow rarer."""
         track = self.track
         if self.rivals or track.hidden or track.time < self._trusted_until:
             return False
-        if track.form.forwards > -BACKWARDS and not track.form.crossed:
+        crabwise = len(track.fit.sights) == 1 and abs(track.form.sideways) > max(SIDEWAYS, SLANT * track.form.forwards)
+        if track.form.forwards > -BACKWARDS and not crabwise and not track.form.crossed:
             return False
         self._trust_time = min(2 * self._trust_time, LONGEST_TRUST)
         self._trusted_until = track.time + self._trust_time

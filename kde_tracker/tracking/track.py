@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.carriage import NO_CARRIAGE, Carriage
 from kde_tracker.body.contacts import NO_FOOTING, Footing
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import step_between
@@ -18,22 +19,22 @@ from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.algebra import inverse
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, FOLLOWING_ALONE, Fit, Other, Sight
-from kde_tracker.tracking.foresight import Foresight, add_carriage
+from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.inertia import Inertia
 from kde_tracker.tracking.limbs import LimbWatch, search_limb
 from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
 
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
-SHAPE_INTERVAL = 0.12  # seconds between looks at the shape, once the first few are done
-SHAPE_SHARE = 0.3  # of one frame's evidence on shape that counts, since neighbouring frames err alike
-POSTURE_TIME = 0.05  # seconds over which the resting posture pulls with its full weight
+SHAPE_INTERVAL = 0.1  # seconds between looks at the shape, once the first few are done
+SHAPE_SHARE = 0.2  # of one frame's evidence on shape that counts, since neighbouring frames err alike
+POSTURE_TIME = 0.035  # seconds over which the resting posture pulls with its full weight
 HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teaches the shape, and joins the prior
 UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
 PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`
 YOUNG = 0.15  # seconds for which a rig doubts every limb of a new track
 BETTER_LIMB = 0.03  # the `merit` that a moved limb must gain in one view
 COLOUR_STRIDE, TEACHING_OUTLINE = 7, 0.15  # every so-manieth cell teaches, on regions with this share on edges
-FAMILIAR_PRIZE, FORWARDS_PRIZE = 0.1, 0.08  # in the unit of `merit`
+FAMILIAR_PRIZE, FORWARDS_PRIZE, SIDEWAYS_PRICE = 0.13, 0.08, 0.11  # in the unit of `merit`
 SAME_POSE = 0.3  # metres or radians
 
 
@@ -59,9 +60,9 @@ class Track:
         return self.last_seen < self.time
 
     @property
-    def _forwards(self) -> float:
-        """Metres a second over the ground, the way the pelvis faces."""
-        return float(self.inertia.pose.rotation[:2, 0] @ self.inertia.velocity[:2])
+    def _travel(self) -> list[float]:
+        """Metres a second over the ground: the way the pelvis faces, and to its left."""
+        return (self.inertia.velocity[:2] @ self.inertia.pose.rotation[:2, :2]).tolist()
 
     def predict(self, time: float) -> None:
         confident = not self.hidden and self.verdict.health > CONFIDENT and self.verdict.mostly_seen
@@ -87,7 +88,7 @@ class Track:
         self._recover_limb(crowded or (self.time - self.born < YOUNG and len(sights) > 1), shape)
         covariance = inverse(self.fit.hessian[:N_STATE, :N_STATE])
         self.inertia, self.last_seen = self.inertia.corrected(self.fit.pose, covariance, self._precision), self.time
-        self.form.update(self.fit, self.verdict, self.foresight.familiarity, self._forwards, self.step)
+        self.form.update(self.fit, self.verdict, self.foresight.familiarity, self._travel, self.step)
         self.proven |= self.time - self.born > PROVING_TIME and self.form.likeness > PROVING_LIKENESS
         if shape and self.verdict.health > HEALTHY:
             self._learn_shape(shape)
@@ -105,7 +106,9 @@ class Track:
 
     def standing(self, anchor: Array) -> float:
         """`verdict.standing`, with prizes for familiar motion and for going forwards."""
-        prizes = FAMILIAR_PRIZE * self.foresight.familiarity + FORWARDS_PRIZE * math.tanh(self._forwards)
+        forwards, sideways = map(math.tanh, self._travel)
+        prizes = (FAMILIAR_PRIZE * self.foresight.familiarity + FORWARDS_PRIZE * forwards
+                  - SIDEWAYS_PRICE * abs(sideways))
         return standing(self.fit, self.verdict, anchor) + prizes / len(self.fit.sights) ** 0.5
 
     def reversed(self) -> "Track":
@@ -124,14 +127,14 @@ class Track:
     def _fit(self, inertia: Inertia, sights: Sequence[Sight], others: Sequence[Other], shape: ShapeBelief | None
              ) -> tuple[Fit, Array]:
         """The fit from a predicted belief, and that belief's precision."""
-        precision, footing = inverse(inertia.pose_covariance), NO_FOOTING
+        precision, carriage, footing = inverse(inertia.pose_covariance), NO_CARRIAGE, NO_FOOTING
         slope, stiffness = self.foresight.pull_at(inertia.pose)
         if len(sights) == 1:  # depth and turning then need all the help there is
-            add_carriage(slope, stiffness, inertia.pose, inertia.velocity, self.step)
+            carriage = Carriage(self.step, inertia.velocity)
             footing = Footing(joint_centres(self._last_pose, self.body.proportions),
                               sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step)
         expectation = Expectation(inertia.pose, slope, precision + stiffness, min(self.step / POSTURE_TIME, 1.0),
-                                  self.floor_weight, footing)
+                                  self.floor_weight, carriage, footing)
         following = FOLLOWING if len(sights) > 1 else FOLLOWING_ALONE
         stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else following
         fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity)

@@ -13,7 +13,7 @@ from kde_tracker.geometry.camera import CENTRE, FOCAL
 from kde_tracker.silhouette.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement
 from kde_tracker.silhouette.lines import Stage
 from kde_tracker.silhouette.parts import body_parts
-from kde_tracker.tracking.facing import imbalance, skin_on_face
+from kde_tracker.tracking.facing import lone_view_cues
 from kde_tracker.tracking.fit import FINE, Fit, for_rig
 
 STRIDE = 5  # of the layer cells that a verdict reads
@@ -27,12 +27,13 @@ FORM_TIME, BEST_TIME = 0.15, 4.0  # seconds over which a form is averaged, and o
 GOOD_OUTLINE = 0.7  # the share on edges in close-fitting clothes
 HIP_ABDUCTIONS = [ANGLE_NAMES.index(f"{side}_hip_abduction") for side in ("left", "right")]
 CROSSED = math.radians(-26)  # their sum, from which the knees have passed one another
-STRANGE = 0.2  # the familiarity of its motion that a track must keep
-SLIPPED = 0.58  # the share of its best outline that a track must keep
+STRANGE = 0.12  # the familiarity of its motion that a track must keep
+SLIPPED = 0.54  # the share of its best outline that a track must keep
 FEWEST_LINES = 40
 SEEN_CELLS = 12  # that must speak for a segment
 ROUGH = Stage(spacing=0.018, samples=10, error=0.012, every=2, pressure=0.0, crease=0.0)
-OUTLINE_PRIZE, ODDITY_PRICE, SKIN_PRIZE, BALANCE_PRICE = 0.27, 0.0065, 0.15, 0.03  # in the unit of `merit`
+OUTLINE_PRIZE, ODDITY_PRICE = 0.27, 0.0065  # in the unit of `merit`
+LONE_MERIT, LONE_DETAILS = 0.55, 1.8  # with one camera a wrong pose can cover as much, so details count more
 POSTURE_PRICE = 0.0014  # square metres of log ratio per unit of posture cost
 
 
@@ -120,7 +121,8 @@ class Form:
     def __init__(self, fit: Fit, verdict: Verdict) -> None:
         self.likeness = likeness_to_body(fit, verdict)
         self._spread = 0.0  # radians between the thighs
-        self.forwards, self._familiarity = 0.0, 0.5  # metres a second; 0 to 1
+        self.forwards = self.sideways = 0.0  # metres a second
+        self._familiarity = 0.5
         self._outline, self._best_outline, self._age = verdict.outline, max(verdict.outline, 0.1), 0.0
 
     @property
@@ -137,14 +139,15 @@ class Form:
         """Whether the fit has clearly worsened or moves strangely, as when one camera has the sides exchanged."""
         return self._outline < SLIPPED * self._best_outline or self._familiarity < STRANGE
 
-    def update(self, fit: Fit, verdict: Verdict, familiarity: float, forwards: float, seconds: float) -> None:
+    def update(self, fit: Fit, verdict: Verdict, familiarity: float, travel: Sequence[float], seconds: float) -> None:
         self._age += seconds
         share = min(seconds / min(FORM_TIME, self._age), 1.0)
         self.likeness += share * (likeness_to_body(fit, verdict) - self.likeness)
         self._familiarity += min(seconds / (3 * FORM_TIME), 1.0) * (familiarity - self._familiarity)
         hips = fit.pose.angles[HIP_ABDUCTIONS]
         self._spread += share * (float(hips[0] + hips[1]) - self._spread)
-        self.forwards += min(seconds / (2 * FORM_TIME), 1.0) * (forwards - self.forwards)
+        self.forwards += min(seconds / (2 * FORM_TIME), 1.0) * (travel[0] - self.forwards)
+        self.sideways += min(seconds / (2 * FORM_TIME), 1.0) * (travel[1] - self.sideways)
         self._outline += share * (verdict.outline - self._outline)
         self._best_outline = max(self._outline, self._best_outline * (1 - seconds / BEST_TIME))
 
@@ -160,10 +163,10 @@ def merit(fit: Fit, anchor: Array) -> float:
 
 def standing(fit: Fit, verdict: Verdict, anchor: Array) -> float:
     """`merit`, for fits that cast nearly the same silhouette: details and plausibility then decide."""
-    score = merit(fit, anchor) + OUTLINE_PRIZE * verdict.outline - ODDITY_PRICE * oddity(fit) / len(fit.sights)
-    if len(fit.sights) == 1:
-        score += SKIN_PRIZE * skin_on_face(fit) - BALANCE_PRICE * imbalance(fit)
-    return score
+    details = OUTLINE_PRIZE * verdict.outline - ODDITY_PRICE * oddity(fit) / len(fit.sights)
+    if len(fit.sights) > 1:
+        return merit(fit, anchor) + details
+    return LONE_MERIT * merit(fit, anchor) + LONE_DETAILS * (details + lone_view_cues(fit))
 
 
 def oddity(fit: Fit) -> float:
