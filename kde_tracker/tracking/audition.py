@@ -69,7 +69,7 @@ class Audition:
         distinct = [candidates[i] for i in _distinct([candidate.points for candidate in candidates])]
         entrants: list[Entrant] = []
         likeness = 0.0
-        for points, height, weight in distinct[:FITTED_ALONE if alone else FITTED_IN_DOUBT]:
+        for points, height, weight in distinct[:FITTED_ALONE if alone else FITTED_IN_DOUBT // (1 + bool(self.others))]:
             favour = VOTE_PRIZE * math.log(max(weight, LOOK_ALIKE_WEIGHT))
             fit = self._fit(points, self.body or Body(height), VOTED_ERROR)
             verdict = Verdict(fit)

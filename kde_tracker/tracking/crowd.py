@@ -18,7 +18,7 @@ from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import ShapeBelief
 from kde_tracker.tracking.fit import Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
-from kde_tracker.tracking.liveness import Probation, TurnedAway
+from kde_tracker.tracking.liveness import Probation, TurnedAway, is_seated
 from kde_tracker.tracking.roster import SAME_CLOTHES, Departed, Roster
 from kde_tracker.tracking.subject import Subject
 from kde_tracker.tracking.track import Track
@@ -33,6 +33,7 @@ LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
 FAVOUR_TIME = 0.2  # seconds of a contest that the votes are worth
 LIKELY, LIKELY_IN_CLUTTER = 0.5, 0.42  # the `Form.likeness` from which a fit is a person if it also moves
 ODD = 36.0  # and the `oddity` that it must stay below
+SEATED = 0.08  # and what a seated newcomer needs more, since chairs have their outline
 SHAPELESS = 0.25  # the likeness below which a track is dropped
 WALKED = 0.2  # metres that somebody whom few cameras see must go on probation
 PROBATION_TIME = 0.5  # seconds
@@ -112,7 +113,7 @@ class Crowd:
         tracks = [self._start(fit, slot, time, known.shape if known else shape, known)
                   for (_, fit, _), slot in zip(entrants[:CHALLENGERS if known else CONTESTANTS], slots, strict=False)]
         leads = [FAVOUR_TIME * (entrant.favour - max(entrant.favour for entrant in entrants)) for entrant in entrants]
-        bar = LIKELY_IN_CLUTTER if likely_colours else LIKELY
+        bar = LIKELY_IN_CLUTTER if 2 * len(likely_colours) > len(sights) else LIKELY
         return self._admit(dict(zip(tracks, leads, strict=False)), strayed, vouched, bar)
 
     def layers_in(self, view: int, redraw: bool = False, sound: bool = False) -> dict[int, Layers]:
@@ -179,9 +180,11 @@ class Crowd:
     def _passes(self, track: Track, probation: Probation) -> bool:
         if track.form.crossed and track.time - track.born < PROBATION_TIME / 2:
             return False  # the legs are first tried the other way
-        if not track.verdict.widely_seen and track.distance_to(probation.place) < WALKED:
+        walked = track.distance_to(probation.place) > WALKED
+        if not (track.verdict.widely_seen or walked):
             return False  # an onlooker at the edge of the rig
-        likely = track.form.likeness > probation.bar and oddity(track.fit) < ODD
+        bar = probation.bar + SEATED if is_seated(track.fit) else LIKELY_IN_CLUTTER if walked else probation.bar
+        likely = track.form.likeness > bar and oddity(track.fit) < ODD
         return _is_plain(track) or (likely and probation.stirs(track.fit))
 
     def _name(self, subject: Subject) -> None:

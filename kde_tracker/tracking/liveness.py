@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from kde_tracker.arrays import Array
+from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import DIRECTION, VERTEX
+from kde_tracker.body.skeleton import JOINT_NAMES
 from kde_tracker.geometry.camera import project_points
 from kde_tracker.silhouette.colours import PLAIN_ROOM, UNEXPLAINED, read_pixels
 from kde_tracker.silhouette.layers import sample_cells
@@ -13,6 +15,8 @@ from kde_tracker.tracking.fit import Fit
 
 ACROSS = 0.025  # metres to each side of the outline at which contrast is measured
 STIRRING, FEWEST_PIXELS = 0.05, 8  # the share of those under a fit that must show the room again, and their number
+LOW_PELVIS = 0.33  # body heights above the ankles; standing, it is about a half
+ANKLES = [JOINT_NAMES.index(name) for name in ("left_ankle", "right_ankle")]
 SAME_PLACE = 0.5  # metres
 PATIENCE, LONGEST_WAIT = 3, 2.0  # failures at one place that bring no wait; seconds
 
@@ -27,6 +31,12 @@ def is_gap(fit: Fit) -> bool:
         in_images.append(_contrasts(evidence.image[rows, columns]))
         in_rooms.append(_contrasts(evidence.room[rows, columns].view(np.uint8).reshape(-1, 4)[:, :3]))
     return bool(np.median(np.concatenate(in_images)) < np.median(np.concatenate(in_rooms)))
+
+
+def is_seated(fit: Fit) -> bool:
+    """Whether the pelvis is low above both feet, as in sitting, kneeling and crouching."""
+    joints = joint_centres(fit.pose, fit.body.proportions)
+    return bool(np.abs(joints[ANKLES, 2] - fit.pose.position[2]).max() < LOW_PELVIS * fit.body.height)
 
 
 def _contrasts(colours: Array) -> Array:
