@@ -28,7 +28,8 @@ VARIANTS = 7  # of the grid, so that no direction always falls between its point
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
 WORTH_TRYING = 0.04  # the gain of `verdict.merit`, in one view, from which a limb is fitted in its new place
-PAUSES = (0.09, 0.8)  # seconds before a doubted limb is searched for again, at first and at most
+FIRST_PAUSE = 0.09  # seconds before a doubted limb is searched for again
+LONGEST_PAUSE, LONGEST_PAUSE_ALONE = 0.3, 0.8  # one camera often has a limb hidden
 ODDITY_COST = 0.0025  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
@@ -59,10 +60,10 @@ ARMS = LIMBS[2:]
 class LimbWatch:
     """Whose turn it is. A limb that was searched for in vain waits ever longer."""
 
-    def __init__(self, time: float) -> None:
-        self.turns = 0
+    def __init__(self, time: float, views: int) -> None:
+        self.turns, self._longest = 0, LONGEST_PAUSE if views > 1 else LONGEST_PAUSE_ALONE
         self._due = {limb.segment: time for limb in LIMBS}
-        self._pauses = dict.fromkeys(self._due, PAUSES[0])
+        self._pauses = dict.fromkeys(self._due, FIRST_PAUSE)
 
     def take_turn(self, time: float, doubts: Callable[[int], bool]) -> Limb | None:
         waiting = [limb for limb in LIMBS
@@ -71,11 +72,11 @@ class LimbWatch:
         if limb:
             self.turns += 1
             self._due[limb.segment] = time + self._pauses[limb.segment]
-            self._pauses[limb.segment] = min(2 * self._pauses[limb.segment], PAUSES[1])
+            self._pauses[limb.segment] = min(2 * self._pauses[limb.segment], self._longest)
         return limb
 
     def found(self, limb: Limb) -> None:
-        self._pauses[limb.segment] = PAUSES[0]
+        self._pauses[limb.segment] = FIRST_PAUSE
 
 
 @cache

@@ -51,7 +51,7 @@ class Track:
         self.form = Form(fit, self.verdict)
         self._like_a_shadow = fit.sights[0].evidence.shadows <= FEW_SHADOWS  # found only when shadows were not expected
         self.proven = False  # whether it has fitted well for long enough that its body and colours can be trusted
-        self._limbs = LimbWatch(time)
+        self._limbs = LimbWatch(time, len(fit.sights))
         self._lessons = 0
         self._shape_time, self._last_shape_look = 0.0, time
 
