@@ -28,6 +28,11 @@ TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
 PARTS = ("peer", "scaling", "lengths", "commands")
 COMMAND = (sys.executable, "-m", "kde_tracker.cli")
 UHD = (3840, 2880)  # as wide as 4K, in the footage's proportions
+# A child's peak memory starts at its parent's, so commands are run by a small process, which prints seconds and kB.
+STOPWATCH = """import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print("", time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 Frames = Iterable[tuple[float, Mapping[str, Image]]]
 Row = tuple[str, str, str, str]
 
@@ -48,14 +53,12 @@ class Process(NamedTuple):
 
 
 def run(command: Sequence[object], **environment: str) -> Process:
-    started = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
-                          env=os.environ | environment) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(map(str, command))} failed")
-    return Process(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+    done = subprocess.run([sys.executable, "-S", "-c", STOPWATCH, *map(str, command)], capture_output=True, text=True,
+                          env=os.environ | environment, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    output, seconds, kilobytes = f" {done.stdout}".rsplit(" ", 2)
+    return Process(float(seconds), int(kilobytes) / 1024, output.strip())
 
 
 def decoded(case: Case, change: Callable[[Image], Image] = lambda image: image) -> Frames:
