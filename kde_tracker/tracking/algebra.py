@@ -1,5 +1,6 @@
 """Linear algebra at the fit's small sizes: on one thread, and by Cholesky from LAPACK, which halves the time."""
 
+from contextlib import ContextDecorator
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -16,10 +17,11 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _OneThread:
+class _OneThread(ContextDecorator):
     """Keeps BLAS from waking its workers, which gain nothing here and then spin for a tenth of a second.
 
-    The limit holds for the whole process, so the last tracker to leave lifts it.
+    Only the rarer steps are large enough to need it. The limit holds for the whole process, so the last
+    to leave lifts it.
     """
 
     def __init__(self) -> None:
@@ -37,7 +39,7 @@ class _OneThread:
                 self._limit.restore_original_limits()
 
 
-ONE_THREAD = _OneThread()
+on_one_thread = _OneThread()
 
 
 def solve(matrix: Array, right: Array) -> Array:

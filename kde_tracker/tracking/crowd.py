@@ -13,6 +13,7 @@ from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.layers import Layers
 from kde_tracker.silhouette.palette import Palettes, likeness
+from kde_tracker.tracking.algebra import on_one_thread
 from kde_tracker.tracking.audition import Audition, floor_under, refitted
 from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import ShapeBelief
@@ -187,6 +188,7 @@ class Crowd:
         likely = track.form.likeness > bar and oddity(track.fit) < ODD
         return _is_plain(track) or (likely and probation.stirs(track.fit))
 
+    @on_one_thread
     def _name(self, subject: Subject) -> None:
         """Give an id. Somebody who was here before gets their old one, and their body."""
         track, subject.probation = subject.track, None
@@ -218,6 +220,7 @@ class Crowd:
         taken = {track.slot for subject in self.subjects for track in subject.tracks}
         return [slot for slot in self._slots if slot not in taken][:SPARE_SLOTS]
 
+    @on_one_thread
     def _dismiss(self, subject: Subject) -> None:
         self.subjects.remove(subject)
         track = subject.track

@@ -24,11 +24,10 @@ from kde_tracker.tracking.expectation import Expectation, ShapeBelief, expected_
 
 WIDE = Stage(spacing=0.03, samples=16, error=0.025, every=2, crease=0.0)
 COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2, crease=0.0)
+NEAR = Stage(spacing=0.013, samples=14, error=0.009, every=2, pressure=0.14, crease=0.0)
 MEDIUM = Stage(spacing=0.01, samples=10, error=0.006, every=2)
-FINE = Stage(spacing=0.0055, samples=8, error=0.004, every=1)
-FOLLOWING = (COARSE, MEDIUM, FINE)
-FOLLOWING_ALONE = (Stage(spacing=0.013, samples=14, error=0.009, every=2, pressure=0.14, crease=0.0),
-                   FINE._replace(pressure=0.055))  # with one camera
+FINE = Stage(spacing=0.0055, samples=8, error=0.004, every=1, pressure=0.06)
+FOLLOWING = (NEAR, FINE)
 CATCHING = (WIDE, COARSE, COARSE, MEDIUM, FINE)
 REPEATS = 1  # extra steps for stages whose step was long for their lines
 LONG_STEP = 2.0  # in samples

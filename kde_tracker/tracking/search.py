@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kde_tracker.tracking.algebra import on_one_thread
 from kde_tracker.tracking.ballot import GUISES, Guise, vote
 from kde_tracker.tracking.candidates import people_in_rig, people_in_view
 from kde_tracker.tracking.crowd import Crowd
@@ -87,6 +88,7 @@ class Search:
         """Whether a view has held its image back, to compare it with the next."""
         return any(view.sieve.waiting for view in self._views)
 
+    @on_one_thread
     def _hypotheses(self, time: float, sights: Sequence[Sight], crowd: Crowd, guise: Guise
                     ) -> dict[View, Sequence[Hypothesis]]:
         found = {view: hypotheses for view, (stamp, hypotheses) in self._suggestions.items()
@@ -102,6 +104,7 @@ class Search:
                 found |= {view: hypotheses} if hypotheses else {}
         return found
 
+    @on_one_thread
     def _audition(self, found: dict[View, Sequence[Hypothesis]], time: float, sights: Sequence[Sight], crowd: Crowd
                   ) -> None:
         self._suggestions.clear()

@@ -16,9 +16,9 @@ from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import CENTRE
 from kde_tracker.silhouette.colours import FEW_SHADOWS
 from kde_tracker.silhouette.palette import Palettes
-from kde_tracker.tracking.algebra import inverse
+from kde_tracker.tracking.algebra import inverse, on_one_thread
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
-from kde_tracker.tracking.fit import CATCHING, FOLLOWING, FOLLOWING_ALONE, Fit, Other, Sight
+from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.inertia import Inertia
 from kde_tracker.tracking.limbs import LimbWatch, search_limb
@@ -135,8 +135,7 @@ class Track:
                               sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step)
         expectation = Expectation(inertia.pose, slope, precision + stiffness, min(self.step / POSTURE_TIME, 1.0),
                                   self.floor_weight, carriage, footing)
-        following = FOLLOWING if len(sights) > 1 else FOLLOWING_ALONE
-        stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else following
+        stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
         fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity)
         return fit.run(stages, expectation, shape), precision
 
@@ -151,6 +150,7 @@ class Track:
                 self.inertia, self.fit, self.verdict, self._precision = inertia, fit, Verdict(fit), precision
                 self._limbs.found(limb)
 
+    @on_one_thread
     def _learn_shape(self, belief: ShapeBelief) -> None:
         belief = belief.after(self.fit.hessian, self.fit.body, SHAPE_SHARE)
         self.body = Body.of_shape(belief.mean)

@@ -13,7 +13,6 @@ from kde_tracker.geometry.rig import in_world, upright_rotation
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.silhouette.levelset import draw_contour
-from kde_tracker.tracking.algebra import ONE_THREAD
 from kde_tracker.tracking.crowd import Crowd
 from kde_tracker.tracking.first_look import FirstLook
 from kde_tracker.tracking.fit import Sight
@@ -67,9 +66,8 @@ class Tracker:
         """
         views = self._look(images, time, stamps or {}, masks or {})
         sights = self.sights = [Sight(view.index, view.evidence, view.time - time) for view in views if view.evidence]
-        with ONE_THREAD:
-            self.crowd.follow(time, sights, crowded=self._search.has_news())
-            self._search.run_if_due(time, sights, self.crowd)
+        self.crowd.follow(time, sights, crowded=self._search.has_news())
+        self._search.run_if_due(time, sights, self.crowd)
         for view in views:
             view.keep_up(self.crowd.layers_in(view.index))
         self._people = {person: self.describe(person, subject.track) for person, subject in self.crowd.people.items()}
