@@ -130,8 +130,8 @@ def pasted(background: Array, person: Array, move: Array) -> Array:
 
 
 def two_people(report: Report) -> None:
-    """The defaults were chosen on the first scene. The second has other people, motions and clutter."""
-    for seed in (2, 3):
+    """Each scene has other people, motions and clutter. The defaults were chosen on the first two."""
+    for seed in (2, 3, 4):
         _two_people(report, seed)
 
 

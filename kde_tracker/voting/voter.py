@@ -19,13 +19,14 @@ from kde_tracker.voting.sites import RIGID, LocalRound, mean_distance, spread
 KIND, FORMAT_VERSION = "voter", 1
 MOST_PIXELS = 1 << 27
 SEEDS = {"image": 48, "space": 24, "identity": 48}  # of mean shift, per mode asked for
-PROBES = {"image": 3, "space": 2, "identity": 3}
+PROBES = {"image": 3, "space": 4, "identity": 3}
 BATCH = 640  # patches that are described at once; the crops of more would not stay in the cache
 SCREENED = {"image": 300, "space": 200}  # the patches that may vote, per object
 SCREENED_SHARE = 0.04  # or this share of all, if that is more
 FAINTEST_VOTE = 0.1  # in mean weights; lighter votes cost time and change nothing
 # Between interest points, in patch sizes. Wide spacing spreads them over clutter, so that some hit the object.
 SPACINGS = {"image": 0.2, "space": 0.3, "identity": 0.08}
+WIDE_SPACINGS = SPACINGS | {"space": 0.4}  # in an image that is mostly something else
 TRAINING_SPACINGS = SPACINGS | {"space": 0.15}
 MOST_TRAINING_POINTS = 390  # per size and image
 RIVAL_SHARE = 0.25  # of the weight of the last mode asked for, below which a mode gets no local round
@@ -56,7 +57,8 @@ class Detector:
         if training and kind != "identity":
             return interest_points(pyramid, sizes.tolist(), min(3 * points, MOST_TRAINING_POINTS),
                                    TRAINING_SPACINGS[kind], faintest=1e-4)
-        return interest_points(pyramid, sizes.tolist(), points, SPACINGS[kind], faintest=1e-4)
+        spacing = (WIDE_SPACINGS if enlargement > 1.5 else SPACINGS)[kind]
+        return interest_points(pyramid, sizes.tolist(), points, spacing, faintest=1e-4)
 
     def describe(self, pyramid: Pyramid, patches: Patches) -> Array:
         batches = np.array_split(np.arange(len(patches.sizes)), 1 + len(patches.sizes) // BATCH)
