@@ -9,7 +9,7 @@ import numpy as np
 from kde_tracker.arrays import Array
 
 FAR = 1000.0  # a centroid here is further from every code than any real one
-FEW, BATCH = 3, 128  # cells per query, and queries whose scores stay in the cache
+FEW, BATCH = 4, 128  # cells per query, and queries whose scores stay in the cache
 
 
 @contextmanager

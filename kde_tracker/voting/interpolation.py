@@ -29,14 +29,16 @@ def mixed_supports(gaps: Array, supports: Array, bounds: Array, ridge: float) ->
                     moments[a, b] += weighted * gaps[vote, b]
         for a in range(length):
             moments[a, a] += ridge * trace + 0.1
-        for pivot in range(length):  # Gauss-Jordan; the matrix is positive definite
+        for pivot in range(length):  # Gaussian elimination; the matrix is positive definite
             row = moments[pivot].copy()
-            for a in range(length):
-                factor = moments[a, pivot] / row[pivot] * (a != pivot)
+            for a in range(pivot + 1, length):
+                factor = moments[a, pivot] / row[pivot]
                 slopes[a] -= factor * slopes[pivot]
                 for b in range(length):
                     moments[a, b] -= factor * row[b]
-        for a in range(length):
+        for a in range(length - 1, -1, -1):
+            for b in range(a + 1, length):
+                slopes[a] -= moments[a, b] * slopes[b]
             slopes[a] /= moments[a, a]
         mixed = 1e-300
         for vote in range(first, end):

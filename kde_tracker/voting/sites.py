@@ -57,7 +57,9 @@ def as_points(numbers: Array) -> Array:
 
 def spread(poses: Array) -> Array:
     """The root-mean-square distance of each pose's image points from their centroid: our measure of its size."""
-    return np.std(as_complex(poses), axis=-1)
+    points, count = poses[..., :2], poses.shape[-2]
+    centred = points - points.sum(axis=-2, keepdims=True) / count
+    return np.sqrt((centred * centred).sum(axis=(-2, -1)) / count)
 
 
 def mean_distance(pose: Array, other: Array) -> float:
