@@ -16,23 +16,32 @@ from kde_tracker.body.skeleton import AXES, BONE_NAMES, FIRST_ANGLE, LOWER_LIMIT
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import kernel
 from kde_tracker.geometry.camera import FOCAL, project_point
-from kde_tracker.silhouette.colours import HIDDEN, Evidence, covering_ratios, read_pixels
-from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
+from kde_tracker.silhouette.colours import HIDDEN, UNEXPLAINED, Evidence, covering_ratios, read_pixels
+from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
 from kde_tracker.silhouette.parts import BONE_SEGMENTS, REGION_THICKNESS
 from kde_tracker.tracking.fit import Fit
 
-BEAM = 4  # directions of the upper bone from which the lower one is tried
 GRID = np.radians([14, 14, 24, 22])  # the spacing of the four angles
 FARTHEST = np.radians([200, 90, 150, 140])
 VARIANTS = 7  # of the grid, so that no direction always falls between its points
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
-WORTH_TRYING = 0.04  # the gain of `verdict.merit`, in one view, from which a limb is fitted in its new place
-FIRST_PAUSE = 0.09  # seconds before a doubted limb is searched for again
-LONGEST_PAUSE, LONGEST_PAUSE_ALONE = 0.3, 0.8  # one camera often has a limb hidden
+STRAY_AREA = 0.003  # square metres of foreground beside the body, per view, that may be a lost hand
+FIRST_PAUSE, LONGEST_PAUSE = 0.09, 0.3  # seconds before a doubted limb is searched for again
 ODDITY_COST = 0.0025  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
+
+
+class Zeal(NamedTuple):
+    """How hard a limb is looked for. Gains are of `verdict.merit`, in one view."""
+
+    beam: int  # directions of the upper bone from which the lower one is tried
+    worth_trying: float  # the expected gain from which the limb is fitted in its new place
+    worth_moving: float  # and the gain from which it stays there
+
+
+ROUTINE, THOROUGH = Zeal(4, 0.04, 0.03), Zeal(20, 0.008, 0.008)
 
 
 class Limb(NamedTuple):
@@ -55,13 +64,14 @@ def _limb(side: str, upper: str, lower: str) -> Limb:
 LIMBS = tuple(_limb(side, *bones) for bones in (("thigh", "shin"), ("upper_arm", "forearm"))
               for side in ("left_", "right_"))
 ARMS = LIMBS[2:]
+ARM_SEGMENTS = [arm.segment for arm in ARMS]
 
 
 class LimbWatch:
     """Whose turn it is. A limb that was searched for in vain waits ever longer."""
 
-    def __init__(self, time: float, views: int) -> None:
-        self.turns, self._longest = 0, LONGEST_PAUSE if views > 1 else LONGEST_PAUSE_ALONE
+    def __init__(self, time: float) -> None:
+        self.turns = 0
         self._due = {limb.segment: time for limb in LIMBS}
         self._pauses = dict.fromkeys(self._due, FIRST_PAUSE)
 
@@ -72,7 +82,7 @@ class LimbWatch:
         if limb:
             self.turns += 1
             self._due[limb.segment] = time + self._pauses[limb.segment]
-            self._pauses[limb.segment] = min(2 * self._pauses[limb.segment], self._longest)
+            self._pauses[limb.segment] = min(2 * self._pauses[limb.segment], LONGEST_PAUSE)
         return limb
 
     def found(self, limb: Limb) -> None:
@@ -89,17 +99,41 @@ def _grids(first_angle: int, variant: int) -> tuple[Array, Array]:
     return np.array(list(uppers)), np.array(list(itertools.product(axes[2], axes[3])))
 
 
-def search_limb(fit: Fit, limb: Limb, variant: int) -> Pose | None:
+def zeal_for(fit: Fit, limb: Limb) -> Zeal:
+    """An arm, being thin, is searched for thoroughly if there is foreground beside the body that nothing covers."""
+    if limb.segment not in ARM_SEGMENTS:
+        return ROUTINE
+    stray = sum(_stray_area(sight.evidence, layers) for sight, layers in zip(fit.sights, fit.layers, strict=True))
+    return THOROUGH if stray > STRAY_AREA * len(fit.sights) else ROUTINE
+
+
+@kernel
+def _stray_area(evidence: Evidence, layers: Layers) -> float:
+    """Square metres, from every other cell of every other row. Cells next to a body are left out."""
+    cells = layers.cells
+    places, count = np.empty((2, cells.size // 8 + 1), np.float32), 0
+    for row in range(2, cells.shape[0] - 2, 2):
+        for column in range(2, cells.shape[1] - 2, 2):
+            places[0, count], places[1, count] = layers.left + column * layers.pitch, layers.top + row * layers.pitch
+            count += min(cells[row - 2, column, 0], cells[row + 2, column, 0], cells[row, column, 0],
+                         cells[row, column - 2, 0], cells[row, column + 2, 0]) == EMPTY
+    stray = 0
+    for as_room in read_pixels(evidence, places[:, :count].copy()).as_room:
+        stray += 0 <= as_room < UNEXPLAINED
+    return stray * (2 * CELL) ** 2
+
+
+def search_limb(fit: Fit, limb: Limb, variant: int, zeal: Zeal = ROUTINE) -> Pose | None:
     """The pose with this limb where it best explains the images, if that is clearly not where it is."""
     now = fit.pose.angles[limb.angles]
     uppers, lowers = _grids(limb.angles.start, variant % VARIANTS)
     uppers = np.vstack([now, uppers])
     upper_scores = _scores(fit, limb, uppers, part=0)
-    beam = np.r_[0, np.argpartition(-upper_scores[1:], BEAM)[:BEAM] + 1]
+    beam = np.r_[0, np.argpartition(-upper_scores[1:], zeal.beam)[:zeal.beam] + 1]
     tries = np.hstack([uppers[beam, :2].repeat(len(lowers), 0), np.tile(lowers, (len(beam), 1))])
     tries = np.vstack([now, tries])
     scores = _scores(fit, limb, tries, part=1) + np.r_[upper_scores[0], upper_scores[beam].repeat(len(lowers))]
-    if scores.max() - scores[0] < WORTH_TRYING / len(fit.sights) ** 0.5:
+    if scores.max() - scores[0] < zeal.worth_trying / len(fit.sights) ** 0.5:
         return None
     angles = fit.pose.angles.copy()
     angles[limb.angles] = tries[scores.argmax()]

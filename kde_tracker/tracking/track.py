@@ -21,7 +21,7 @@ from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.inertia import Inertia
-from kde_tracker.tracking.limbs import LimbWatch, search_limb
+from kde_tracker.tracking.limbs import LimbWatch, search_limb, zeal_for
 from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
 
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
@@ -32,7 +32,6 @@ HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teache
 UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
 PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`
 YOUNG = 0.15  # seconds for which a rig doubts every limb of a new track
-BETTER_LIMB = 0.03  # the `merit` that a moved limb must gain in one view
 COLOUR_STRIDE, TEACHING_OUTLINE = 7, 0.15  # every so-manieth cell teaches, on regions with this share on edges
 FAMILIAR_PRIZE, FORWARDS_PRIZE, SIDEWAYS_PRICE = 0.13, 0.08, 0.11  # in the unit of `merit`
 SAME_POSE = 0.3  # metres or radians
@@ -51,7 +50,7 @@ class Track:
         self.form = Form(fit, self.verdict)
         self._like_a_shadow = fit.sights[0].evidence.shadows <= FEW_SHADOWS  # found only when shadows were not expected
         self.proven = False  # whether it has fitted well for long enough that its body and colours can be trusted
-        self._limbs = LimbWatch(time, len(fit.sights))
+        self._limbs = LimbWatch(time)
         self._lessons = 0
         self._shape_time, self._last_shape_look = 0.0, time
 
@@ -142,11 +141,13 @@ class Track:
     def _recover_limb(self, doubt_all: bool, shape: ShapeBelief | None) -> None:
         """Search for at most one doubted limb, and move it if that explains the images better."""
         limb = self._limbs.take_turn(self.time, lambda segment: doubt_all or self.verdict.doubts(segment))
-        pose = limb and search_limb(self.fit, limb, self._limbs.turns)
-        if limb and pose:
+        if not limb:
+            return
+        zeal = zeal_for(self.fit, limb)
+        if pose := search_limb(self.fit, limb, self._limbs.turns, zeal):
             inertia = self.inertia.released(limb.angles, pose.angles)
             fit, precision = self._fit(inertia, self.fit.sights, self.fit.others, shape)
-            if merit(fit, pose.position) > merit(self.fit, pose.position) + BETTER_LIMB / len(fit.sights) ** 0.5:
+            if merit(fit, pose.position) - merit(self.fit, pose.position) > zeal.worth_moving / len(fit.sights) ** 0.5:
                 self.inertia, self.fit, self.verdict, self._precision = inertia, fit, Verdict(fit), precision
                 self._limbs.found(limb)
 
