@@ -2,9 +2,13 @@ import numpy as np
 import pytest
 from filmed import error, film, follow, mean_error
 
-from kde_tracker import TrackerSettings
+from benchmarks.render.cast import Thing
+from kde_tracker import Tracker, TrackerSettings
 from kde_tracker.body.inverse import pose_through
 from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_JOINTS
+from kde_tracker.render.scene import Scene
+from kde_tracker.render.scene_room import Room
+from kde_tracker.render.scene_view import camera_ring
 
 
 def test_a_visitor_enters_leaves_and_returns_under_the_same_id():
@@ -37,6 +41,15 @@ def test_moved_furniture_is_no_track():
     for before, after in ((bare, furnished), (furnished, bare)):
         tracker = before.tracker()
         assert not any(tracker.track(after.shots[0].images, frame / 10) for frame in range(15))
+
+
+def test_a_chair_that_slides_close_by_one_camera_is_no_track():
+    chair = Thing("chair", np.array([[0.1, 0.9, 1.5], [1.0, -0.3, 1.7]]), (50, 60, 190), yaw=250)
+    rng = np.random.default_rng(16)
+    room = Room.random(rng, reach=(5.5, 5.5, 3.6))
+    scene = Scene(camera_ring(rng, (480, 360), [0, 80, 180, 280]), room, [chair], frames=45)
+    tracker = Tracker(scene.cameras, scene.backgrounds())
+    assert not any(follow(tracker, scene)) and tracker.crowd.auditions
 
 
 def test_the_gap_left_by_somebody_in_the_backgrounds_is_no_track():

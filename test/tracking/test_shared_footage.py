@@ -13,6 +13,7 @@ from benchmarks.cases import Case, scored_joints
     ("rendered/jog_boxes20", (), 0.95, {"angle_deg": 4.5, "joint_mm": 25}),
     ("rendered/two_people", (), 0.95, {"joint_mm": 40, "id_switches": 0}),
     ("rendered/walk", ("cam01",), 0.95, {"angle_deg": 10.1, "aligned_mm": 55}),
+    ("rendered/jog", ("cam01",), 0.95, {"angle_deg": 27.6, "aligned_mm": 89}),
     ("real/pose2sim_single", (), 0.9, {"joint_mm": 60}),
 ])
 def test_the_first_seconds_meet_their_bars(shared, name, views, tracked, bars):

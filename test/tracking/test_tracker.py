@@ -1,4 +1,5 @@
 import logging
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from filmed import error, film, follow, mean_error
 from scipy.spatial.transform import Rotation
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kde_tracker import Body, Camera, Tracker, TrackerSettings
 from kde_tracker.body.kinematics import joint_centres, pose_of
@@ -33,6 +35,14 @@ def test_a_person_is_found_at_once_and_followed():
 def test_two_runs_give_the_same_result():
     first, second = (follow(film().tracker(), film().shots[:15])[-1][0] for _ in range(2))
     assert np.array_equal(first.state, second.state)
+
+
+def test_tracking_leaves_the_threads_of_blas_as_they_were():
+    with threadpool_limits(2, "blas"):
+        before = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+        follow(film().tracker(), film().shots[:3])
+        after = [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+    assert Counter(after) >= Counter(before)  # the voter may have loaded one more
 
 
 def test_an_empty_room_has_nobody_in_it():
