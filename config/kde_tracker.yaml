@@ -39,7 +39,7 @@
 
     # Largest backlog that is worked off after a hiccup. A longer one, or any with a tracker too slow for the
     # cameras, is skipped. From 0 to 0.4 s.
-    catch_up: 0.25
+    catch_up: 0.2
 
     # Also write a result file here.
     # result: ""

@@ -59,8 +59,8 @@ class TrackerNodeSettings(Settings):
     body: str = setting("", "A saved body, to use in place of measuring the person.")
     world_frame: str = setting("world", "Name of the calibration's world frame.")
     voting: bool = setting(False, "Vote in this process, with no pose_voter node. Searching then delays frames.")
-    catch_up: float = setting(0.25, "Largest backlog that is worked off after a hiccup. A longer one, or any with a "
-                                    "tracker too slow for the cameras, is skipped.", "s", (0.0, 0.4))
+    catch_up: float = setting(0.2, "Largest backlog that is worked off after a hiccup. A longer one, or any with a "
+                                   "tracker too slow for the cameras, is skipped.", "s", (0.0, 0.4))
     result: str = setting("", "Also write a result file here.")
     overlay_video: str = setting("", "Also write a video of all the overlays here.")
 

@@ -28,7 +28,7 @@ from kde_tracker.tracking.tracker import Tracker
 
 logger = logging.getLogger(__name__)
 
-IMAGE_DEPTH = 8  # images per camera that may arrive during one step
+IMAGE_DEPTH = 16  # images per camera that may arrive during one step; more than `catch_up` holds, so skips are seen
 SPARE_TIME = 0.7  # a tracker that needs less than this share of a frame period can work off a backlog
 
 

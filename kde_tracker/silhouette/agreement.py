@@ -7,8 +7,8 @@ import numpy as np
 from kde_tracker.arrays import Array
 from kde_tracker.body.pulls import DISTANCE, VERTEX, WEIGHT
 from kde_tracker.compiled import kernel
-from kde_tracker.silhouette.colours import Evidence, covering_ratios, read_pixels
-from kde_tracker.silhouette.layers import EMPTY, Layers, sample_cells, segment_of, slot_of
+from kde_tracker.silhouette.colours import UNEXPLAINED, Evidence, covering_ratios, read_pixels
+from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, sample_cells, segment_of, slot_of
 from kde_tracker.silhouette.parts import N_REGIONS, N_SEGMENTS, REGION_FIDELITY, Parts
 
 # The columns of an agreement. Layer cells: all that are visible, those that speak for the segment and against it, and
@@ -50,3 +50,19 @@ def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int
         for region in range(N_REGIONS):
             shares[segment, region] = (shares[segment, region] + usual) / (lines[segment, region] + 1)
     return agreement, shares
+
+
+@kernel
+def stray_area(evidence: Evidence, layers: Layers) -> float:
+    """Square metres of foreground in the layers that is on nobody, nor next to them. Every fourth cell is read."""
+    cells = layers.cells
+    places, count = np.empty((2, cells.size // 8 + 1), np.float32), 0
+    for row in range(2, cells.shape[0] - 2, 2):
+        for column in range(2, cells.shape[1] - 2, 2):
+            places[0, count], places[1, count] = layers.left + column * layers.pitch, layers.top + row * layers.pitch
+            count += min(cells[row - 2, column, 0], cells[row + 2, column, 0], cells[row, column, 0],
+                         cells[row, column - 2, 0], cells[row, column + 2, 0]) == EMPTY
+    stray = 0
+    for as_room in read_pixels(evidence, places[:, :count].copy()).as_room:
+        stray += 0 <= as_room < UNEXPLAINED
+    return stray * (2 * CELL) ** 2

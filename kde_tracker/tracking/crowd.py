@@ -19,11 +19,10 @@ from kde_tracker.tracking.candidates import Candidate
 from kde_tracker.tracking.expectation import ShapeBelief
 from kde_tracker.tracking.fit import Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
-from kde_tracker.tracking.liveness import Probation, TurnedAway, is_seated
+from kde_tracker.tracking.liveness import PROBATION_TIME, Probation, TurnedAway
 from kde_tracker.tracking.roster import SAME_CLOTHES, Departed, Roster
 from kde_tracker.tracking.subject import Subject
 from kde_tracker.tracking.track import Track
-from kde_tracker.tracking.verdict import PLAIN, oddity
 
 CONTESTANTS, CHALLENGERS = 3, 2  # tracks that start together for a newcomer, and against a proven track
 SPARE_SLOTS = 5  # for rivals and auditions
@@ -32,12 +31,7 @@ STRAYING = 1.0  # metres from a weak track within which a new fit is taken for t
 HANDICAP = 0.008  # the lead that a proven track has over a challenger
 LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
 FAVOUR_TIME = 0.2  # seconds of a contest that the votes are worth
-LIKELY, LIKELY_IN_CLUTTER = 0.5, 0.42  # the `Form.likeness` from which a fit is a person if it also moves
-ODD = 36.0  # and the `oddity` that it must stay below
-SEATED = 0.08  # and what a seated newcomer needs more, since chairs have their outline
-SHAPELESS = 0.25  # the likeness below which a track is dropped
-WALKED = 0.2  # metres that somebody whom few cameras see must go on probation
-PROBATION_TIME = 0.5  # seconds
+SHAPELESS = 0.25  # the `Form.likeness` below which a track is dropped
 FLOOR_WEIGHT = 1 / 0.035**2
 
 
@@ -78,7 +72,7 @@ class Crowd:
                 subject.follow(sights, self._others(subject), crowded, self.palettes)
             if self._is_lost(subject):
                 self._dismiss(subject)
-            elif subject.probation and self._passes(subject.track, subject.probation):
+            elif subject.probation and subject.probation.passed_by(subject.track):
                 self._name(subject)
             elif subject.due_for_challenge():
                 self._challenge(subject, sights)
@@ -114,8 +108,8 @@ class Crowd:
         tracks = [self._start(fit, slot, time, known.shape if known else shape, known)
                   for (_, fit, _), slot in zip(entrants[:CHALLENGERS if known else CONTESTANTS], slots, strict=False)]
         leads = [FAVOUR_TIME * (entrant.favour - max(entrant.favour for entrant in entrants)) for entrant in entrants]
-        bar = LIKELY_IN_CLUTTER if 2 * len(likely_colours) > len(sights) else LIKELY
-        return self._admit(dict(zip(tracks, leads, strict=False)), strayed, vouched, bar)
+        cluttered = 2 * len(likely_colours) > len(sights)
+        return self._admit(dict(zip(tracks, leads, strict=False)), strayed, vouched, cluttered)
 
     def layers_in(self, view: int, redraw: bool = False, sound: bool = False) -> dict[int, Layers]:
         """By slot, the layers around each person seen in this frame's image of a view; only the `sound`, if asked."""
@@ -148,7 +142,8 @@ class Crowd:
         track.learn_colours(self.palettes)
         return track
 
-    def _admit(self, tracks: dict[Track, float], strayed: Subject | None, vouched: bool, bar: float) -> Track | None:
+    def _admit(self, tracks: dict[Track, float], strayed: Subject | None, vouched: bool, cluttered: bool
+               ) -> Track | None:
         """A weak track nearby or in the same clothes is the same person, and the new tracks challenge it."""
         track = next(iter(tracks))
         signature = self.palettes.signature(track.slot)
@@ -157,13 +152,13 @@ class Crowd:
         if subject is None:
             if any(other.track.distance_to(track.inertia.pose.position) < PERSONAL_SPACE for other in self.subjects):
                 return None
-            subject = Subject(None, track, probation=Probation(track.fit, bar))
+            subject = Subject(None, track, probation=Probation(track, cluttered, self.floor_weight > 0))
             self.subjects.append(subject)
         elif subject.track.hidden:
             subject.track = track
         subject.rivals = {rival: lead - tracks.get(subject.track, HANDICAP * subject.track.proven)
                           for rival, lead in tracks.items() if rival is not subject.track}
-        if subject.probation and track.verdict.widely_seen and (vouched or _is_plain(track)):
+        if subject.probation and track.verdict.widely_seen and (vouched or subject.probation.is_plain(track)):
             self._name(subject)
         return subject.track
 
@@ -177,16 +172,6 @@ class Crowd:
             fit = audition.look_alike(replace(track.fit, body=self._body or Body(track.body.height)), uncross)
             rival = Track(fit, track.time, shape, track.floor_weight, Foresight(self._prior, self.settings))
             subject.rivals = {rival: -HANDICAP * (track.proven and not uncross)}
-
-    def _passes(self, track: Track, probation: Probation) -> bool:
-        if track.form.crossed and track.time - track.born < PROBATION_TIME / 2:
-            return False  # the legs are first tried the other way
-        walked = track.distance_to(probation.place) > WALKED
-        if not (track.verdict.widely_seen or walked):
-            return False  # an onlooker at the edge of the rig
-        bar = probation.bar + SEATED if is_seated(track.fit) else LIKELY_IN_CLUTTER if walked else probation.bar
-        likely = track.form.likeness > bar and oddity(track.fit) < ODD
-        return _is_plain(track) or (likely and probation.stirs(track.fit))
 
     @on_one_thread
     def _name(self, subject: Subject) -> None:
@@ -228,8 +213,3 @@ class Crowd:
             self._turned_away.note(track.inertia.pose.position, track.time)
         else:
             self._roster.remember(subject.id, Departed(track.body, track.shape, self.palettes.signature(track.slot)))
-
-
-def _is_plain(track: Track) -> bool:
-    """Whether the fit is too good to be anything but a person, even if it never moves."""
-    return track.verdict.outline > PLAIN and track.form.likeness > LIKELY + 0.06

@@ -23,11 +23,22 @@ SKIN_PRIZE, MOTLEY_PRICE, TILT_PRICE = 0.16, 0.18, 0.025  # in the unit of `verd
 
 def lone_view_cues(fit: Fit) -> float:
     """How much speaks for a pose besides its silhouette in the only view."""
-    places, entries, _, _ = sample_cells(fit.layers[0], fit.slot, 1, 0)
-    regions, colours = entries & (1 << SEGMENT_SHIFT) - 1, read_pixels(fit.sights[0].evidence, places).colours
+    regions, colours = colours_under(fit, 0)
     tilt = math.log1p(2 * (1 - fit.pose.rotation[2, 2]) / USUAL_TILT**2)
     return (SKIN_PRIZE * skin_on_face(regions, colours) - MOTLEY_PRICE * motley(regions, colours)
             - TILT_PRICE * min(tilt, 2.0))
+
+
+def colours_under(fit: Fit, sight: int) -> tuple[Array, Array]:
+    """The region of each layer cell that shows the person, (n,), and the image's colour there, (3, n)."""
+    places, entries, _, _ = sample_cells(fit.layers[sight], fit.slot, 1, 0)
+    return entries & (1 << SEGMENT_SHIFT) - 1, read_pixels(fit.sights[sight].evidence, places).colours
+
+
+def tones_of(colours: Array) -> Array:
+    """Logs of `colours`, (3, n), in which shading counts less than hue."""
+    tones = LOG_LEVELS[colours]
+    return tones - 0.2 * tones.sum(0)
 
 
 def knees_apart(joints: Array, rotation: Array) -> float:
@@ -52,8 +63,6 @@ def skin_on_face(regions: Array, colours: Array) -> float:
 
 def motley(regions: Array, colours: Array) -> float:
     """How far `colours`, (3, n), stray from the mean of their region. A wrong pose mixes hands with shirts."""
-    tones = LOG_LEVELS[colours]
-    tones -= 0.2 * tones.sum(0)  # shading counts less
-    counts = np.maximum(np.bincount(regions), 1)
+    tones, counts = tones_of(colours), np.maximum(np.bincount(regions), 1)
     squares = sum((tone - (np.bincount(regions, tone) / counts)[regions]) ** 2 for tone in tones)
     return float(np.log1p(squares / SHADES**2).sum()) / max(len(regions), 1)

@@ -16,10 +16,11 @@ from kde_tracker.body.skeleton import AXES, BONE_NAMES, FIRST_ANGLE, LOWER_LIMIT
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import kernel
 from kde_tracker.geometry.camera import FOCAL, project_point
-from kde_tracker.silhouette.colours import HIDDEN, UNEXPLAINED, Evidence, covering_ratios, read_pixels
-from kde_tracker.silhouette.layers import CELL, EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
+from kde_tracker.silhouette.colours import HIDDEN, Evidence, covering_ratios, read_pixels
+from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
 from kde_tracker.silhouette.parts import BONE_SEGMENTS, REGION_THICKNESS
 from kde_tracker.tracking.fit import Fit
+from kde_tracker.tracking.verdict import stray_areas
 
 GRID = np.radians([14, 14, 24, 22])  # the spacing of the four angles
 FARTHEST = np.radians([200, 90, 150, 140])
@@ -103,24 +104,7 @@ def zeal_for(fit: Fit, limb: Limb) -> Zeal:
     """An arm, being thin, is searched for thoroughly if there is foreground beside the body that nothing covers."""
     if limb.segment not in ARM_SEGMENTS:
         return ROUTINE
-    stray = sum(_stray_area(sight.evidence, layers) for sight, layers in zip(fit.sights, fit.layers, strict=True))
-    return THOROUGH if stray > STRAY_AREA * len(fit.sights) else ROUTINE
-
-
-@kernel
-def _stray_area(evidence: Evidence, layers: Layers) -> float:
-    """Square metres, from every other cell of every other row. Cells next to a body are left out."""
-    cells = layers.cells
-    places, count = np.empty((2, cells.size // 8 + 1), np.float32), 0
-    for row in range(2, cells.shape[0] - 2, 2):
-        for column in range(2, cells.shape[1] - 2, 2):
-            places[0, count], places[1, count] = layers.left + column * layers.pitch, layers.top + row * layers.pitch
-            count += min(cells[row - 2, column, 0], cells[row + 2, column, 0], cells[row, column, 0],
-                         cells[row, column - 2, 0], cells[row, column + 2, 0]) == EMPTY
-    stray = 0
-    for as_room in read_pixels(evidence, places[:, :count].copy()).as_room:
-        stray += 0 <= as_room < UNEXPLAINED
-    return stray * (2 * CELL) ** 2
+    return THOROUGH if sum(stray_areas(fit)) > STRAY_AREA * len(fit.sights) else ROUTINE
 
 
 def search_limb(fit: Fit, limb: Limb, variant: int, zeal: Zeal = ROUTINE) -> Pose | None:

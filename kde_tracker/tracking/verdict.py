@@ -10,7 +10,7 @@ from kde_tracker.body.posture import posture_cost
 from kde_tracker.body.pulls import WEIGHT
 from kde_tracker.body.skeleton import ANGLE_NAMES
 from kde_tracker.geometry.camera import CENTRE, FOCAL
-from kde_tracker.silhouette.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement
+from kde_tracker.silhouette.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement, stray_area
 from kde_tracker.silhouette.lines import Stage
 from kde_tracker.silhouette.parts import body_parts
 from kde_tracker.tracking.facing import lone_view_cues
@@ -102,6 +102,11 @@ class Verdict:
         sights = list(zip(self.support, self.sharpness, self._trunk_cells, strict=True))
         return sum(sight[0] > support and sight[1] > sharpness and sight[2] >= trunk_cells
                    for sight in sights) >= min(views, len(sights))
+
+
+def stray_areas(fit: Fit) -> list[float]:
+    """Per sight, the square metres of foreground around the person that nobody covers."""
+    return [stray_area(sight.evidence, layers) for sight, layers in zip(fit.sights, fit.layers, strict=True)]
 
 
 def likeness_to_body(fit: Fit, verdict: Verdict) -> float:

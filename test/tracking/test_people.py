@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from filmed import error, film, follow, mean_error
 
-from benchmarks.render.cast import Thing
 from kde_tracker import Tracker, TrackerSettings
 from kde_tracker.body.inverse import pose_through
 from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_JOINTS
 from kde_tracker.render.scene import Scene
-from kde_tracker.render.scene_room import Room
+from kde_tracker.render.scene_room import Room, furniture
 from kde_tracker.render.scene_view import camera_ring
 
 
@@ -43,11 +42,19 @@ def test_moved_furniture_is_no_track():
         assert not any(tracker.track(after.shots[0].images, frame / 10) for frame in range(15))
 
 
-def test_a_chair_that_slides_close_by_one_camera_is_no_track():
-    chair = Thing("chair", np.array([[0.1, 0.9, 1.5], [1.0, -0.3, 1.7]]), (50, 60, 190), yaw=250)
-    rng = np.random.default_rng(16)
+class SlidingChair:
+    def mesh(self, time, lighting):
+        return furniture("chair", (0.9 - 1.2 * min(time, 1), 1.6), np.radians(250), (50, 60, 190), lighting)
+
+    def joints(self, time):
+        return None
+
+
+@pytest.mark.parametrize("seed", [16, 17])
+def test_a_chair_that_slides_close_by_one_camera_of_a_rig_is_no_track(seed):
+    rng = np.random.default_rng(seed)
     room = Room.random(rng, reach=(5.5, 5.5, 3.6))
-    scene = Scene(camera_ring(rng, (480, 360), [0, 80, 180, 280]), room, [chair], frames=45)
+    scene = Scene(camera_ring(rng, (480, 360), [0, 80, 180, 280]), room, [SlidingChair()], frames=45)
     tracker = Tracker(scene.cameras, scene.backgrounds())
     assert not any(follow(tracker, scene)) and tracker.crowd.auditions
 
