@@ -27,7 +27,7 @@ from kde_tracker.render.scene import make_scene
 TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
 PARTS = ("peer", "scaling", "lengths", "commands")
 COMMAND = (sys.executable, "-m", "kde_tracker.cli")
-UHD = (3840, 2880)  # as wide as 4K, in the footage's proportions
+UHD, ENLARGED = (3840, 2160), (2880, 2160)  # 4K, and the part of it that the footage fills
 # A child's peak memory starts at its parent's, so commands are run by a small process, which prints seconds and kB.
 STOPWATCH = """import resource, subprocess, sys, time
 started = time.perf_counter()
@@ -117,9 +117,13 @@ def _cost(what: str, large: Times, small: Times) -> Row:
 def scaling(rendered: Path) -> Iterator[Row]:
     case = Case(rendered / "walk")
     plain = timed(case.tracker(), decoded(case))
-    large = Tracker([camera.resized(UHD) for camera in case.cameras],
-                    {name: cv2.resize(image, UHD) for name, image in case.backgrounds.items()})
-    yield _cost("3840x2880 against 960x720", timed(large, decoded(case, lambda image: cv2.resize(image, UHD))), plain)
+
+    def in_uhd(image: Image) -> Image:
+        return cv2.copyMakeBorder(cv2.resize(image, ENLARGED), 0, 0, 0, UHD[0] - ENLARGED[0], cv2.BORDER_REPLICATE)
+
+    large = Tracker([replace(camera.resized(ENLARGED), size=UHD) for camera in case.cameras],
+                    {name: in_uhd(image) for name, image in case.backgrounds.items()})
+    yield _cost("3840x2160 against 960x720", timed(large, decoded(case, in_uhd)), plain)
 
     def fourfold(by_camera: Mapping[str, Image]) -> dict[str, Image]:
         return {f"{name}_{copy}": image.copy() for name, image in by_camera.items() for copy in range(4)}

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.body.carriage import NO_CARRIAGE, Carriage
+from kde_tracker.body.carriage import NO_CARRIAGE, Carriage, travelling
 from kde_tracker.body.contacts import NO_FOOTING, Footing
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import step_between
@@ -21,7 +21,7 @@ from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.inertia import Inertia
-from kde_tracker.tracking.limbs import LimbWatch, search_limb, zeal_for
+from kde_tracker.tracking.limbs import ROUTINE, LimbWatch, search_limb, zeal_for
 from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
 
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
@@ -143,7 +143,9 @@ class Track:
         limb = self._limbs.take_turn(self.time, lambda segment: doubt_all or self.verdict.doubts(segment))
         if not limb:
             return
-        zeal = zeal_for(self.fit, limb)
+        # In a gait the prior knows where a hidden arm is, and a track's first velocity says nothing yet.
+        on_the_spot = self.time - self.born > YOUNG and travelling(self.inertia.velocity) < 0.5
+        zeal = zeal_for(self.fit, limb) if on_the_spot else ROUTINE
         if pose := search_limb(self.fit, limb, self._limbs.turns, zeal):
             inertia = self.inertia.released(limb.angles, pose.angles)
             fit, precision = self._fit(inertia, self.fit.sights, self.fit.others, shape)
