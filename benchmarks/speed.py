@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -26,6 +27,7 @@ from kde_tracker.render.scene import make_scene
 
 TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
 PARTS = ("peer", "scaling", "lengths", "commands")
+REPEATS = 3
 COMMAND = (sys.executable, "-m", "kde_tracker.cli")
 UHD, ENLARGED = (3840, 2160), (2880, 2160)  # 4K, and the part of it that the footage fills
 # A child's peak memory starts at its parent's, so commands are run by a small process, which prints seconds and kB.
@@ -71,8 +73,9 @@ def decoded(case: Case, change: Callable[[Image], Image] = lambda image: image) 
 
 
 def timed(tracker: Tracker, frames: Frames) -> Times:
-    times = []
+    times, recent = [], deque[object](maxlen=2)
     for stamp, images in frames:
+        recent.append(images)  # or the tracker, as the last to hold them, would be timed freeing the images before
         wall, cpu = time.perf_counter(), time.process_time()
         tracker.track(images, stamp)
         times.append((time.perf_counter() - wall, time.process_time() - cpu))
@@ -109,34 +112,43 @@ def beside_peer(rendered: Path, peer: Sequence[object], scratch: Path) -> Iterat
                f"{slowest / median:.1f} times")
 
 
-def _cost(what: str, large: Times, small: Times) -> Row:
-    return (what, f"{large.wall.mean():.2f} against {small.wall.mean():.2f} ms", "",
-            f"{large.wall.mean() / small.wall.mean():.2f} times the cost")
+def _cost(what: str, large: Callable[[], Times], small: Callable[[], Times]) -> Row:
+    """The two take turns, and each counts with its best run, since a shared machine's speed drifts."""
+    large_ms, small_ms = np.min([[job().wall.mean() for job in (large, small)] for _ in range(REPEATS)], axis=0)
+    return what, f"{large_ms:.2f} against {small_ms:.2f} ms", "", f"{large_ms / small_ms:.2f} times the cost"
 
 
 def scaling(rendered: Path) -> Iterator[Row]:
     case = Case(rendered / "walk")
-    plain = timed(case.tracker(), decoded(case))
+
+    def plain() -> Times:
+        return timed(case.tracker(), decoded(case))
 
     def in_uhd(image: Image) -> Image:
         return cv2.copyMakeBorder(cv2.resize(image, ENLARGED), 0, 0, 0, UHD[0] - ENLARGED[0], cv2.BORDER_REPLICATE)
 
-    large = Tracker([replace(camera.resized(ENLARGED), size=UHD) for camera in case.cameras],
-                    {name: in_uhd(image) for name, image in case.backgrounds.items()})
-    yield _cost("3840x2160 against 960x720", timed(large, decoded(case, in_uhd)), plain)
+    def large() -> Times:
+        tracker = Tracker([replace(camera.resized(ENLARGED), size=UHD) for camera in case.cameras],
+                          {name: in_uhd(image) for name, image in case.backgrounds.items()})
+        return timed(tracker, decoded(case, in_uhd))
 
     def fourfold(by_camera: Mapping[str, Image]) -> dict[str, Image]:
         return {f"{name}_{copy}": image.copy() for name, image in by_camera.items() for copy in range(4)}
 
-    many = Tracker([replace(camera, name=f"{camera.name}_{copy}") for camera in case.cameras for copy in range(4)],
-                   fourfold(case.backgrounds))
-    copies = ((stamp, fourfold(images)) for stamp, images in decoded(case))
-    yield _cost("16 cameras against 4", timed(many, copies), plain)
+    def many() -> Times:
+        cameras = [replace(camera, name=f"{camera.name}_{copy}") for camera in case.cameras for copy in range(4)]
+        return timed(Tracker(cameras, fourfold(case.backgrounds)),
+                     ((stamp, fourfold(images)) for stamp, images in decoded(case)))
 
-    scenes = [make_scene(("marching", "gesturing", "waving", "exercising")[:count], seconds=5, size=(960, 720), seed=3)
-              for count in (4, 1)]
-    yield _cost("4 people against 1", *(timed(Tracker(scene.cameras, scene.backgrounds()),
-                                              ((shot.time, shot.images) for shot in scene)) for scene in scenes))
+    def crowd(count: int) -> Callable[[], Times]:
+        activities = ("marching", "gesturing", "waving", "exercising")[:count]
+        scene = make_scene(activities, seconds=5, size=(960, 720), seed=3)
+        shots = [(shot.time, shot.images) for shot in scene]
+        return lambda: timed(Tracker(scene.cameras, scene.backgrounds()), shots)
+
+    yield _cost("3840x2160 against 960x720", large, plain)
+    yield _cost("16 cameras against 4", many, plain)
+    yield _cost("4 people against 1", crowd(4), crowd(1))
 
 
 def lengths(rendered: Path, scratch: Path) -> Iterator[Row]:

@@ -28,7 +28,7 @@ VARIANTS = 7  # of the grid, so that no direction always falls between its point
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
 STRAY_AREA = 0.003  # square metres of foreground beside the body, per view, that may be a lost hand
-FIRST_PAUSE, LONGEST_PAUSE = 0.09, 0.3  # seconds before a doubted limb is searched for again
+PAUSES = (0.09, 0.18, 0.3)  # seconds before a doubted limb's next turn, after each miss
 ODDITY_COST = 0.0025  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
@@ -74,7 +74,7 @@ class LimbWatch:
     def __init__(self, time: float) -> None:
         self.turns = 0
         self._due = {limb.segment: time for limb in LIMBS}
-        self._pauses = dict.fromkeys(self._due, FIRST_PAUSE)
+        self._misses = dict.fromkeys(self._due, 0)
 
     def take_turn(self, time: float, doubts: Callable[[int], bool]) -> Limb | None:
         waiting = [limb for limb in LIMBS
@@ -82,12 +82,16 @@ class LimbWatch:
         limb = min(waiting, key=lambda limb: self._due[limb.segment], default=None)
         if limb:
             self.turns += 1
-            self._due[limb.segment] = time + self._pauses[limb.segment]
-            self._pauses[limb.segment] = min(2 * self._pauses[limb.segment], LONGEST_PAUSE)
+            self._due[limb.segment] = time + PAUSES[min(self._misses[limb.segment], len(PAUSES) - 1)]
+            self._misses[limb.segment] += 1
         return limb
 
+    def may_pass(self, limb: Limb) -> bool:
+        """Whether this turn of a limb that is probably just hidden can go without a routine search."""
+        return self._misses[limb.segment] > len(PAUSES) and self._misses[limb.segment] % len(PAUSES) > 0
+
     def found(self, limb: Limb) -> None:
-        self._pauses[limb.segment] = FIRST_PAUSE
+        self._misses[limb.segment] = 0
 
 
 @cache

@@ -47,7 +47,7 @@ class Search:
 
     def restart(self) -> None:
         self._suggestions: dict[View, tuple[float, Sequence[Hypothesis]]] = {}
-        self._lost, self._news, self._weak = Need(0.002, 0.6, 0.3), Need(0.1, 0.6, 1.0), Need(0.1, 3.0, 2.0)
+        self._lost, self._news, self._weak = Need(0.002, 0.6, 0.3), Need(0.1, 0.6, 1.0), Need(0.25, 3.0, 2.0)
         self._last = self._not_before = -math.inf
         self._turn = 0
 

@@ -146,6 +146,8 @@ class Track:
         # In a gait the prior knows where a hidden arm is, and a track's first velocity says nothing yet.
         on_the_spot = self.time - self.born > YOUNG and travelling(self.inertia.velocity) < 0.5
         zeal = zeal_for(self.fit, limb) if on_the_spot else ROUTINE
+        if zeal is ROUTINE and len(self.fit.sights) == 1 and self._limbs.may_pass(limb):
+            return
         if pose := search_limb(self.fit, limb, self._limbs.turns, zeal):
             inertia = self.inertia.released(limb.angles, pose.angles)
             fit, precision = self._fit(inertia, self.fit.sights, self.fit.others, shape)
