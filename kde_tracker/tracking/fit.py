@@ -27,7 +27,7 @@ COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2, crease=0.0)
 NEAR = Stage(spacing=0.013, samples=14, error=0.009, every=2, pressure=0.14, crease=0.0)
 MEDIUM = Stage(spacing=0.01, samples=10, error=0.006, every=2)
 FINE = Stage(spacing=0.0055, samples=8, error=0.004, every=1, pressure=0.06)
-FOLLOWING = (NEAR, FINE)
+FOLLOWING, KEEPING_UP = (NEAR, FINE), (FINE,)
 CATCHING = (WIDE, COARSE, COARSE, MEDIUM, FINE)
 REPEATS = 1  # extra steps for stages whose step was long for their lines
 LONG_STEP = 2.0  # in samples
@@ -70,6 +70,7 @@ class Fit:
     layers: list[Layers] = field(default_factory=list)  # per sight, as last drawn
     pulls: list[Array] = field(default_factory=list)  # per sight, from the last stage
     hessian: Array = field(default_factory=lambda: np.zeros((0, 0)))  # of the whole energy, at the last stage
+    moved: float = np.inf  # metres by which the last run moved the joint that it moved most
 
     def __post_init__(self) -> None:
         self._leads = {0.0, *(sight.lead for sight in self.sights)}
@@ -79,12 +80,13 @@ class Fit:
         """Move the pose to the nearest minimum. With a `shape` belief, the last stages move the body too."""
         self._pose_mesh()
         self._find_outlines()
-        repeats = REPEATS
+        start, repeats = self._drawn, REPEATS
         for index, stage in enumerate(stages):
             belief = shape if index >= len(stages) - shape_stages else None
             tuned = for_rig(stage, len(self.sights))
             while self._step(tuned, expectation, belief) > LONG_STEP * stage.spacing and repeats:
                 repeats -= 1
+        self.moved = farthest_move(start, self._posed[0.0][0])
         return self
 
     def redraw(self) -> "Fit":

@@ -28,7 +28,8 @@ VARIANTS = 7  # of the grid, so that no direction always falls between its point
 END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
 STRAY_AREA = 0.003  # square metres of foreground beside the body, per view, that may be a lost hand
-PAUSES = (0.09, 0.18, 0.3)  # seconds before a doubted limb's next turn, after each miss
+PAUSES = (0.09, 0.15)  # seconds before a doubted limb's next turn, after one miss and after more
+EAGER_TURNS, ROUTINE_TURNS, ROUTINE_TURNS_ALONE = 2, 2, 6  # all of the first have a search; then every so-manieth
 ODDITY_COST = 0.0025  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
@@ -86,9 +87,10 @@ class LimbWatch:
             self._misses[limb.segment] += 1
         return limb
 
-    def may_pass(self, limb: Limb) -> bool:
+    def may_pass(self, limb: Limb, alone: bool) -> bool:
         """Whether this turn of a limb that is probably just hidden can go without a routine search."""
-        return self._misses[limb.segment] > len(PAUSES) and self._misses[limb.segment] % len(PAUSES) > 0
+        later = self._misses[limb.segment] - EAGER_TURNS
+        return later > 0 and later % (ROUTINE_TURNS_ALONE if alone else ROUTINE_TURNS) > 0
 
     def found(self, limb: Limb) -> None:
         self._misses[limb.segment] = 0

@@ -18,11 +18,11 @@ from kde_tracker.silhouette.colours import FEW_SHADOWS
 from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.algebra import inverse, on_one_thread
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
-from kde_tracker.tracking.fit import CATCHING, FOLLOWING, Fit, Other, Sight
+from kde_tracker.tracking.fit import CATCHING, FOLLOWING, KEEPING_UP, Fit, Other, Sight
 from kde_tracker.tracking.foresight import Foresight
 from kde_tracker.tracking.inertia import Inertia
 from kde_tracker.tracking.limbs import ROUTINE, LimbWatch, search_limb, zeal_for
-from kde_tracker.tracking.verdict import Form, Verdict, merit, standing
+from kde_tracker.tracking.verdict import CLOSE_OUTLINE, Form, Verdict, merit, standing
 
 SETTLING_TIME = 3.0  # seconds of clear sight after which the body's shape is fixed
 SHAPE_INTERVAL = 0.1  # seconds between looks at the shape, once the first few are done
@@ -30,6 +30,7 @@ SHAPE_SHARE = 0.2  # of one frame's evidence on shape that counts, since neighbo
 POSTURE_TIME = 0.035  # seconds over which the resting posture pulls with its full weight
 HEALTHY, CONFIDENT = 0.6, 0.75  # the `Verdict.health` from which a frame teaches the shape, and joins the prior
 UNSURE = 0.05  # seconds since the last fit from which the lines reach farther
+WELL_PREDICTED = 0.018  # metres by which the last fit moved, below which the next needs only the finest lines
 PROVING_TIME, PROVING_LIKENESS = 0.25, 0.55  # seconds; of its `Form`
 YOUNG = 0.15  # seconds for which a rig doubts every limb of a new track
 COLOUR_STRIDE, TEACHING_OUTLINE = 7, 0.15  # every so-manieth cell teaches, on regions with this share on edges
@@ -134,7 +135,9 @@ class Track:
                               sights[0].evidence.camera[CENTRE:CENTRE + 3], self.step)
         expectation = Expectation(inertia.pose, slope, precision + stiffness, min(self.step / POSTURE_TIME, 1.0),
                                   self.floor_weight, carriage, footing)
-        stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else FOLLOWING
+        close = self.fit.moved < WELL_PREDICTED and self.verdict.outline > CLOSE_OUTLINE
+        following = KEEPING_UP if close else FOLLOWING
+        stages = CATCHING if self.gap > UNSURE or self.last_seen == self.born else following
         fit = Fit(inertia.pose, self.body, self.slot, sights, others, inertia.velocity)
         return fit.run(stages, expectation, shape), precision
 
@@ -146,7 +149,7 @@ class Track:
         # In a gait the prior knows where a hidden arm is, and a track's first velocity says nothing yet.
         on_the_spot = self.time - self.born > YOUNG and travelling(self.inertia.velocity) < 0.5
         zeal = zeal_for(self.fit, limb) if on_the_spot else ROUTINE
-        if zeal is ROUTINE and len(self.fit.sights) == 1 and self._limbs.may_pass(limb):
+        if zeal is ROUTINE and self._limbs.may_pass(limb, alone=len(self.fit.sights) == 1):
             return
         if pose := search_limb(self.fit, limb, self._limbs.turns, zeal):
             inertia = self.inertia.released(limb.angles, pose.angles)
