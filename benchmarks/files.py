@@ -1,21 +1,23 @@
-"""CPU time of reading footage, of the overlay, and of writing, reading and exporting results."""
+"""CPU time of reading videos and bags, of the overlay, and of writing, reading and exporting results."""
 
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
 
 from kde_tracker.body.kinematics import joint_centres, state_of
 from kde_tracker.body.pose import Proportions
 from kde_tracker.body.skeleton import N_JOINTS, N_STATE
 from kde_tracker.io.exports import export_result
-from kde_tracker.io.footage import Footage
+from kde_tracker.io.footage import Footage, FrameSet
 from kde_tracker.io.results import ResultWriter
 from kde_tracker.io.sources import source_of
 from kde_tracker.io.tracks import read_result
@@ -57,6 +59,27 @@ def time_footage(videos: Path, scratch: Path) -> None:
                 video.write(mosaic.draw(views.images, []))
 
     report("overlay: mosaic and encoding", write_overlay, len(sets), "set")
+    for compressed in (False, True):
+        bag = scratch / f"bag{compressed}"
+        write_bag(bag, sets, compressed)
+        report(f"a bag of {'JPEG' if compressed else 'raw'} images", lambda bag=bag: sum(1 for _ in Footage([bag])),
+               len(sets), "set")
+
+
+def write_bag(path: Path, sets: Sequence[FrameSet], compressed: bool) -> None:
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    kind = f"sensor_msgs/msg/{'Compressed' * compressed}Image"
+    with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+        topics = {name: writer.add_connection(f"/{name}/image_raw{'/compressed' * compressed}", kind, typestore=store)
+                  for name in sets[0].images}
+        for views in sets:
+            nanoseconds = round((1 + views.time) * 1e9)
+            stamp = store.types["builtin_interfaces/msg/Time"](*divmod(nanoseconds, 10**9))
+            for name, image in views.images.items():
+                fields = (("jpeg", cv2.imencode(".jpg", image)[1].ravel()) if compressed else
+                          (*image.shape[:2], "bgr8", 0, image[0].size, image.ravel()))
+                message = store.types[kind](store.types["std_msgs/msg/Header"](stamp, name), *fields)
+                writer.write(topics[name], nanoseconds, store.serialize_cdr(message, kind))
 
 
 def time_results(rows: int, scratch: Path) -> None:
