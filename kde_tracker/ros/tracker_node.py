@@ -28,7 +28,7 @@ from kde_tracker.tracking.tracker import Tracker
 
 logger = logging.getLogger(__name__)
 
-IMAGE_DEPTH = 16  # images per camera that may arrive during one step; more than `catch_up` holds, so skips are seen
+IMAGE_DEPTH = 8  # images per camera that may arrive during one step
 SPARE_TIME = 0.7  # a tracker that needs less than this share of a frame period can work off a backlog
 
 
@@ -66,7 +66,8 @@ class TrackerNode(Shell):
     def step(self) -> None:
         matcher = self._rig.matcher
         quick = median(self._costs) < SPARE_TIME * matcher.period
-        views = self._rig.next_views(TICK, self._settings.catch_up if quick else 0.0)
+        backlog = min(self._settings.catch_up, (IMAGE_DEPTH - 1.5) * matcher.period)  # a full queue has lost images
+        views = self._rig.next_views(TICK, backlog if quick else 0.0)
         if not views:
             return
         if self._restarts != matcher.restarts:

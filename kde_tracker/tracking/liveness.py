@@ -24,7 +24,7 @@ ANKLES = [JOINT_NAMES.index(name) for name in ("left_ankle", "right_ankle")]
 TRUNK = np.isin(REGIONS, ("chest", "back", "belly"))
 PROBATION_TIME, LONE_WAIT = 0.5, 0.09  # seconds: at most, and at least for a likely fit in one view
 WALKED = 0.2  # metres
-PASSABLE, LIKELY, CERTAIN = 0.42, 0.5, 0.535  # scores
+LIKELY_IN_CLUTTER, LIKELY_IN_STRIDE, LIKELY, CERTAIN = 0.42, 0.465, 0.5, 0.535  # scores
 ODD = 36.0  # the `oddity` that a likely fit must stay below
 USUAL_STRAY, FAINT_HEAD = 0.03, 0.15  # square metres of foreground left over beside a person; a `head_contrast`
 STRAY_PRICE, MOST_FOR_STRAY, SIGN_PRICE, HEADLESS_PRICE = 1.5, 0.15, 0.07, 0.12
@@ -92,8 +92,9 @@ class Probation:
         walked = track.distance_to(self._place) > WALKED
         if not (track.verdict.widely_seen or walked):
             return False  # an onlooker at the edge of the rig
-        lenient = self._cluttered or (walked and not alone and not is_seated(track.fit))
-        likely = self._score(track) > (PASSABLE if lenient else LIKELY) and oddity(track.fit) < ODD
+        striding = walked and not alone and not is_seated(track.fit)
+        bar = LIKELY_IN_CLUTTER if self._cluttered else LIKELY_IN_STRIDE if striding else LIKELY
+        likely = self._score(track) > bar and oddity(track.fit) < ODD
         return self.is_plain(track) or (likely and age > LONE_WAIT * alone and self._stirs(track.fit))
 
     def is_plain(self, track: Track) -> bool:
