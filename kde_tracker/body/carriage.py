@@ -25,7 +25,7 @@ LEAN = Skin(np.array([[BONE_NAMES.index(name) for name in ("abdomen", "left_shin
 
 class Carriage(NamedTuple):
     seconds: float  # for which these terms count
-    velocity: Array = np.zeros(2)  # metres a second along x and y; what follows is not read
+    velocity: Array = np.zeros(2)  # metres a second; only x and y are read
     lean: Skin = LEAN  # as a global it would be read-only, and `add_pulls` would be compiled twice
 
 

@@ -29,7 +29,8 @@ END_ON = 0.05  # metres that a bone covers even when it points at the camera
 JUMP_COST = 0.02  # per metre that a joint moves
 STRAY_AREA = 0.003  # square metres of foreground beside the body, per view, that may be a lost hand
 PAUSES = (0.09, 0.15)  # seconds before a doubted limb's next turn, after one miss and after more
-EAGER_TURNS, ROUTINE_TURNS, ROUTINE_TURNS_ALONE = 2, 2, 6  # all of the first have a search; then every so-manieth
+EAGER_TURNS = 2  # misses, after which a limb is searched for in routine only on every so-manieth turn:
+ROUTINE_TURNS, ROUTINE_TURNS_ALONE = 2, 6  # in a rig, and with one camera
 ODDITY_COST = 0.0025  # square metres of evidence per view that a unit of posture cost outweighs
 # Where each bone is sampled, in its own lengths; the last sample lies on the hand or the ankle.
 STATIONS = np.array([[0.45, 0.65, 0.85, 1.0], [0.25, 0.55, 0.85, 1.2]])
