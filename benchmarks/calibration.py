@@ -10,19 +10,19 @@ import numpy as np
 
 from benchmarks.board_scene import BoardScene, random_rig, rig_errors
 from benchmarks.score import read, score
+from kde_tracker.appearance.background import Background
+from kde_tracker.calibration.silhouettes import lone_figure
+from kde_tracker.calibration.timing import combine_offsets, match_pairs, measure_flow
+from kde_tracker.calibration.walk.calibrate import calibrate_from_walk
+from kde_tracker.calibration.walk.outline import outlines_of
 from kde_tracker.errors import CalibrationError
 from kde_tracker.geometry.board.pattern import Board
-from kde_tracker.geometry.timing import combine_offsets, match_pairs, measure_flow
-from kde_tracker.geometry.walk.calibrate import calibrate_from_walk
-from kde_tracker.geometry.walk.outline import outlines_of
 from kde_tracker.io.backgrounds import read_backgrounds
 from kde_tracker.io.calibration import read_calibration, write_calibration
 from kde_tracker.io.footage import Footage
 from kde_tracker.io.video_writer import VideoWriter
-from kde_tracker.render.scene import make_scene
-from kde_tracker.silhouette.background import Background
 from kde_tracker.survey.calibrate import from_board, from_walk
-from kde_tracker.survey.silhouettes import lone_figure
+from kde_tracker.synthetic.scene import make_scene
 
 BOARDS = {"charuco": (Board(7, 5, 0.11), False), "checkerboard": (Board(8, 6, 0.09, None), False),
           "fisheye": (Board(7, 5, 0.11), True)}

@@ -22,9 +22,9 @@ from kde_tracker.io.results import ResultWriter
 from kde_tracker.io.sources import source_of
 from kde_tracker.io.tracks import read_result
 from kde_tracker.io.video_writer import VideoWriter
-from kde_tracker.motion.generate import random_motion
 from kde_tracker.render.overlay import Mosaic
 from kde_tracker.render.plots import plot_result
+from kde_tracker.synthetic.motion import random_motion
 from kde_tracker.tracking.person import Person
 
 FPS = 30

@@ -23,7 +23,7 @@ import numpy as np
 from benchmarks.cases import Case, print_table
 from kde_tracker import Tracker
 from kde_tracker.arrays import Array, Image
-from kde_tracker.render.scene import make_scene
+from kde_tracker.synthetic.scene import make_scene
 
 TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
 PARTS = ("peer", "scaling", "lengths", "commands")

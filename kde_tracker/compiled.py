@@ -13,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Every fast-math licence but those that assume no NaN or infinity.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 OPTIONS: dict[str, Any] = {"fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-COMPILED_PACKAGES = ("density", "geometry", "body", "motion", "silhouette")  # whose code other files compile in
+COMPILED_PACKAGES = ("density", "geometry", "body", "motion", "appearance")  # whose code other files compile in
 
 
 def _drop_stale_code() -> None:

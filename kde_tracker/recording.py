@@ -11,6 +11,7 @@ from pathlib import Path
 
 from numba.core import event
 
+from kde_tracker.appearance.background import estimate_background
 from kde_tracker.arrays import Image
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
@@ -26,7 +27,6 @@ from kde_tracker.io.video_writer import VideoWriter, is_playable, video_format
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.render.overlay import Mosaic
 from kde_tracker.settings import TrackerSettings
-from kde_tracker.silhouette.background import estimate_background
 from kde_tracker.tracking.person import Person
 from kde_tracker.tracking.smoothing import track_smoothly
 from kde_tracker.tracking.tracker import Tracker

@@ -8,9 +8,9 @@ from kde_tracker.body import skeleton
 from kde_tracker.body.kinematics import Frames, bone_frames, place_joints
 from kde_tracker.body.pose import Pose, Proportions
 from kde_tracker.body.skinning import INFLUENCES, Skin, skin_vertices
-from kde_tracker.render.scene_costume import Anatomy, Costume, Look, waves
-from kde_tracker.render.scene_mesh import Subdivision
-from kde_tracker.render.scene_people import ARM_BONES
+from kde_tracker.synthetic.costume import Anatomy, Costume, Look, waves
+from kde_tracker.synthetic.mesh import Subdivision
+from kde_tracker.synthetic.people import ARM_BONES
 from training.body_model import localise, relax_hands
 from training.makehuman import MakeHuman, rest_rotations
 

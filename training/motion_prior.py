@@ -12,9 +12,9 @@ import numpy as np
 from kde_tracker.archive import MODELS
 from kde_tracker.body.pose import Motion
 from kde_tracker.motion.clips import excerpt, mirror, resample
-from kde_tracker.motion.generate import ACTIVITIES, SHARES, random_motion
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.motion.snippets import RATE
+from kde_tracker.synthetic.motion import ACTIVITIES, SHARES, random_motion
 from training.motion_clips import GAIT_CLIPS, recorded_clips
 
 GENERATED_SECONDS = 1150

@@ -15,12 +15,12 @@ from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pose import Motion
 from kde_tracker.body.skeleton import LOWER_LIMITS, UPPER_LIMITS
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.motion.generate import random_motion
-from kde_tracker.render.scene_costume import SKIN_TONES, Look, random_colour
-from kde_tracker.render.scene_mesh import Lighting, Mesh
-from kde_tracker.render.scene_people import leg_scale, placed
-from kde_tracker.render.scene_room import FURNITURE, Room, furniture
-from kde_tracker.render.scene_view import View, aimed_camera
+from kde_tracker.synthetic.costume import SKIN_TONES, Look, random_colour
+from kde_tracker.synthetic.mesh import Lighting, Mesh
+from kde_tracker.synthetic.motion import random_motion
+from kde_tracker.synthetic.people import leg_scale, placed
+from kde_tracker.synthetic.room import FURNITURE, Room, furniture
+from kde_tracker.synthetic.view import View, aimed_camera
 from kde_tracker.voting.learned_features import PATCH
 from kde_tracker.voting.learned_window import Window
 from training.body_model import random_morphs

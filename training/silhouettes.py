@@ -13,7 +13,7 @@ from kde_tracker.body.skeleton import ANGLE_NAMES, LOWER_LIMITS, N_ANGLES, UPPER
 from kde_tracker.body.surface import REGIONS, Body, surface_model
 from kde_tracker.geometry.camera import Camera, project_points
 from kde_tracker.geometry.raster import rasterise
-from kde_tracker.motion.generate import random_motion
+from kde_tracker.synthetic.motion import random_motion
 from kde_tracker.voting.figures import figure_of
 
 SIDE = 144  # of the square canvas, pixels

@@ -17,10 +17,10 @@ from kde_tracker.body.pose import Motion, Pose
 from kde_tracker.density.kde import KernelDensity
 from kde_tracker.motion.clips import ANGLE, SIDES, resample
 from kde_tracker.motion.forecast import MotionHistory
-from kde_tracker.motion.generate import random_motion
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.motion.snippets import AFTER, BEFORE, RATE, snippets
 from kde_tracker.motion.synthesis import synthesise
+from kde_tracker.synthetic.motion import random_motion
 
 HINGES = [ANGLE[side + name] for side in SIDES for name in ("knee_flexion", "elbow_flexion")]
 HELIX_NOISE = 0.03

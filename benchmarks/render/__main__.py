@@ -17,7 +17,7 @@ A case has `seed`, `seconds` and `people`, and optionally:
     boxes               how many random boxes are drawn on every image
 
 A person has `sex`, `height` and `acts`, and optionally `age` (child, young, old), `heavy` (0 to 1), `long_hair`,
-`skirt` and `look` (the fields of kde_tracker.render.scene_costume.Look). An act has a CMU `trial`, and optionally
+`skirt` and `look` (the fields of kde_tracker.synthetic.costume.Look). An act has a CMU `trial`, and optionally
 `start` (within the trial), `enters` (within the case), `at` and `yaw`. A straight walk or run can be repeated round a
 `circle` of some radius, or along a `path` of points. The walls at either end of the x axis have doors.
 Somebody whom only one camera of a rig sees is a bystander, and is left out of the truth.
@@ -34,9 +34,9 @@ import cv2
 import numpy as np
 
 from benchmarks.render.cast import Thing, make_person
-from kde_tracker.render.scene import Figure, Scene, Shot, write_case
-from kde_tracker.render.scene_room import Room
-from kde_tracker.render.scene_view import Sensor, camera_ring
+from kde_tracker.synthetic.room import Room
+from kde_tracker.synthetic.scene import Figure, Scene, Shot, write_case
+from kde_tracker.synthetic.view import Sensor, camera_ring
 from training.makehuman import MakeHuman
 
 

@@ -12,10 +12,10 @@ from kde_tracker.arrays import Array
 from kde_tracker.body.pose import Motion
 from kde_tracker.io.mocap import read_motion
 from kde_tracker.motion.clips import ANGLE, SIDES, excerpt
-from kde_tracker.render.scene_costume import Colour, Look
-from kde_tracker.render.scene_mesh import Lighting, Mesh
-from kde_tracker.render.scene_people import Performer, leg_scale, placed, steered
-from kde_tracker.render.scene_room import furniture
+from kde_tracker.synthetic.costume import Colour, Look
+from kde_tracker.synthetic.mesh import Lighting, Mesh
+from kde_tracker.synthetic.people import Performer, leg_scale, placed, steered
+from kde_tracker.synthetic.room import furniture
 from training.detailed_body import DetailedBody
 from training.makehuman import MakeHuman
 

@@ -12,8 +12,8 @@ from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.surface import REGIONS, Body, surface_model
 from kde_tracker.geometry.camera import LEVEL_ROTATION, Camera, project_points
 from kde_tracker.geometry.raster import rasterise
-from kde_tracker.motion.generate import random_motion
 from kde_tracker.render.modes import draw_modes
+from kde_tracker.synthetic.motion import random_motion
 from kde_tracker.voting.descriptors import edges
 from kde_tracker.voting.fitting import fit_voter
 from kde_tracker.voting.patches import Patches, Pyramid

@@ -10,8 +10,8 @@ from kde_tracker.cli.options import add_footage, footage_options
 from kde_tracker.errors import InputError
 
 if TYPE_CHECKING:
+    from kde_tracker.calibration.linking import Rig
     from kde_tracker.geometry.board.pattern import Board
-    from kde_tracker.geometry.linking import Rig
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ def _print_board(arguments: argparse.Namespace) -> None:
 
 
 def _report(rig: "Rig") -> None:
-    from kde_tracker.survey.findings import offset_option
+    from kde_tracker.calibration.check.findings import offset_option
 
     width = max(len("camera"), *(len(camera.name) for camera in rig.cameras))
     print(f"{'camera':{width}}  views  error (px)  focal (px)  position (m)")

@@ -24,8 +24,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.inputs and not arguments.calibration:
         raise InputError("there is nothing to check; give INPUT, --calibration or both")
 
+    from kde_tracker.calibration.check.recording import check_setup
     from kde_tracker.io.footage import Footage
-    from kde_tracker.survey.check import check_setup
 
     footage = Footage(**footage_options(arguments)) if arguments.inputs else None
     levels: Counter[str] = Counter()

@@ -1,1 +1,1 @@
-"""Overlays, plots and generated scenes."""
+"""Overlays and plots."""

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from kde_tracker.errors import KdeTrackerError
 from kde_tracker.io.tracks import read_result
-from kde_tracker.render.scene import make_scene, write_case
 from kde_tracker.ros.local import NodeProcess, private_environment
+from kde_tracker.synthetic.scene import make_scene, write_case
 
 SPEED = 0.5  # of playback: six processes and a video encoder may have to share two cores
 OUTPUTS = {"result": "result.csv", "overlay_video": "overlay.mp4"}

@@ -1,1 +1,1 @@
-"""Before a run: calibrate a rig from its footage, and check a set-up."""
+"""Calibrating a rig from its footage, in one call."""

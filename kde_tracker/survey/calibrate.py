@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from kde_tracker.appearance.background import Background, estimate_background
 from kde_tracker.arrays import Array, Image
+from kde_tracker.calibration.board.calibrate import calibrate_lenses, calibrate_rig
+from kde_tracker.calibration.board.track import INTERVAL, BoardTrack, follow_board
+from kde_tracker.calibration.linking import Rig
+from kde_tracker.calibration.recordings import Stream, read_each
+from kde_tracker.calibration.silhouettes import lone_figure
+from kde_tracker.calibration.walk.calibrate import calibrate_from_walk, require_height
+from kde_tracker.calibration.walk.outline import Outlines, outlines_of
 from kde_tracker.errors import CalibrationError, InputError
-from kde_tracker.geometry.board.calibrate import calibrate_lenses, calibrate_rig
 from kde_tracker.geometry.board.pattern import Board
-from kde_tracker.geometry.board.track import INTERVAL, BoardTrack, follow_board
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.geometry.linking import Rig
-from kde_tracker.geometry.walk.calibrate import calibrate_from_walk, require_height
-from kde_tracker.geometry.walk.outline import Outlines, outlines_of
 from kde_tracker.io.calibration import camera_from_info, has_intrinsics, select_cameras
 from kde_tracker.io.footage import Footage, scaled_to
-from kde_tracker.silhouette.background import Background, estimate_background
-from kde_tracker.survey.recordings import Stream, read_each
-from kde_tracker.survey.silhouettes import lone_figure
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from kde_tracker.appearance.colours import FEW_SHADOWS, SHADOWS, Evidence
+from kde_tracker.appearance.foreground import grid_shape, sample_foreground
+from kde_tracker.appearance.layers import Layers
 from kde_tracker.arrays import Array
-from kde_tracker.silhouette.colours import FEW_SHADOWS, SHADOWS, Evidence
-from kde_tracker.silhouette.foreground import grid_shape, sample_foreground
-from kde_tracker.silhouette.layers import Layers
 from kde_tracker.tracking.view import View
 from kde_tracker.voting.hypothesis import Hypothesis
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from kde_tracker.appearance.layers import Layers
+from kde_tracker.appearance.palette import Palettes, likeness
 from kde_tracker.arrays import Array
 from kde_tracker.body.skeleton import TYPICAL_HEIGHT
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
-from kde_tracker.silhouette.layers import Layers
-from kde_tracker.silhouette.palette import Palettes, likeness
 from kde_tracker.tracking.algebra import on_one_thread
 from kde_tracker.tracking.audition import Audition, floor_under, refitted
 from kde_tracker.tracking.candidates import Candidate

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from kde_tracker.appearance.colours import read_pixels
+from kde_tracker.appearance.layers import SEGMENT_SHIFT, sample_cells
 from kde_tracker.arrays import Array
 from kde_tracker.body.skeleton import JOINT_NAMES
 from kde_tracker.body.surface import REGIONS
-from kde_tracker.silhouette.colours import read_pixels
-from kde_tracker.silhouette.layers import SEGMENT_SHIFT, sample_cells
 from kde_tracker.tracking.fit import Fit
 
 FACE, HAIR = REGIONS.index("face"), REGIONS.index("hair")

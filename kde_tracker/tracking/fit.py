@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kde_tracker.appearance.colours import Evidence
+from kde_tracker.appearance.layers import Layers, draw_body, layers_around
+from kde_tracker.appearance.lines import Stage, find_outline, read_lines
+from kde_tracker.appearance.parts import body_parts
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import Frames, bone_frames, farthest_move
 from kde_tracker.body.pose import Pose
@@ -15,10 +19,6 @@ from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.skinning import skin_vertices, vertex_normals
 from kde_tracker.body.surface import Body, surface_model
 from kde_tracker.geometry.camera import project_points
-from kde_tracker.silhouette.colours import Evidence
-from kde_tracker.silhouette.layers import Layers, draw_body, layers_around
-from kde_tracker.silhouette.lines import Stage, find_outline, read_lines
-from kde_tracker.silhouette.parts import body_parts
 from kde_tracker.tracking.algebra import solve
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief, expected_system
 

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kde_tracker.appearance.colours import HIDDEN, Evidence, covering_ratios, read_pixels
+from kde_tracker.appearance.layers import EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
+from kde_tracker.appearance.parts import BONE_SEGMENTS, REGION_THICKNESS
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import bone_frames, turn
 from kde_tracker.body.pose import Pose
@@ -16,9 +19,6 @@ from kde_tracker.body.skeleton import AXES, BONE_NAMES, FIRST_ANGLE, LOWER_LIMIT
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import kernel
 from kde_tracker.geometry.camera import FOCAL, project_point
-from kde_tracker.silhouette.colours import HIDDEN, Evidence, covering_ratios, read_pixels
-from kde_tracker.silhouette.layers import EMPTY, Layers, entries_at, entry_at, entry_of, owner, owner_of
-from kde_tracker.silhouette.parts import BONE_SEGMENTS, REGION_THICKNESS
 from kde_tracker.tracking.fit import Fit
 from kde_tracker.tracking.verdict import stray_areas
 

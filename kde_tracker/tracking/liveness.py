@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from kde_tracker.appearance.colours import PLAIN_ROOM, UNEXPLAINED, read_pixels
+from kde_tracker.appearance.layers import sample_cells
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pulls import DIRECTION, VERTEX
 from kde_tracker.body.skeleton import JOINT_NAMES
 from kde_tracker.body.surface import REGIONS
 from kde_tracker.geometry.camera import project_points
-from kde_tracker.silhouette.colours import PLAIN_ROOM, UNEXPLAINED, read_pixels
-from kde_tracker.silhouette.layers import sample_cells
 from kde_tracker.tracking.facing import FACE, HAIR, colours_under, tones_of
 from kde_tracker.tracking.fit import Fit
 from kde_tracker.tracking.track import Track

@@ -5,10 +5,10 @@ import itertools
 import cv2
 import numpy as np
 
+from kde_tracker.appearance.palette import Palettes
 from kde_tracker.arrays import Image
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.settings import TrackerSettings
-from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.ballot import GUISES, vote
 from kde_tracker.tracking.first_look import FirstLook
 from kde_tracker.tracking.inputs import checked_image

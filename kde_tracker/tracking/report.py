@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kde_tracker.appearance.parts import JOINT_SEGMENTS
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import joint_centres, state_of
 from kde_tracker.body.pose import Pose
 from kde_tracker.body.skeleton import N_JOINTS, STATE_NAMES
 from kde_tracker.geometry.camera import Camera, project_points
-from kde_tracker.silhouette.parts import JOINT_SEGMENTS
 from kde_tracker.tracking.person import Person
 from kde_tracker.tracking.track import Track
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from kde_tracker.appearance.palette import likeness
 from kde_tracker.arrays import Array
 from kde_tracker.body.surface import Body
-from kde_tracker.silhouette.palette import likeness
 from kde_tracker.tracking.expectation import ShapeBelief
 
 REMEMBERED = 32  # people who have left

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kde_tracker.silhouette.palette import Palettes
+from kde_tracker.appearance.palette import Palettes
 from kde_tracker.tracking.fit import Other, Sight
 from kde_tracker.tracking.liveness import Probation
 from kde_tracker.tracking.track import Track

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from kde_tracker.appearance.colours import FEW_SHADOWS
+from kde_tracker.appearance.palette import Palettes
 from kde_tracker.arrays import Array
 from kde_tracker.body.carriage import NO_CARRIAGE, Carriage, travelling
 from kde_tracker.body.contacts import NO_FOOTING, Footing
@@ -14,8 +16,6 @@ from kde_tracker.body.pulls import step_between
 from kde_tracker.body.skeleton import N_STATE
 from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import CENTRE
-from kde_tracker.silhouette.colours import FEW_SHADOWS
-from kde_tracker.silhouette.palette import Palettes
 from kde_tracker.tracking.algebra import inverse, on_one_thread
 from kde_tracker.tracking.expectation import Expectation, ShapeBelief
 from kde_tracker.tracking.fit import CATCHING, FOLLOWING, KEEPING_UP, Fit, Other, Sight

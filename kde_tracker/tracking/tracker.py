@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from kde_tracker.appearance.levelset import draw_contour
 from kde_tracker.arrays import Array, Image
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import CalibrationError, InputError
@@ -12,7 +13,6 @@ from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import in_world, upright_rotation
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
-from kde_tracker.silhouette.levelset import draw_contour
 from kde_tracker.tracking.crowd import Crowd
 from kde_tracker.tracking.first_look import FirstLook
 from kde_tracker.tracking.fit import Sight

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kde_tracker.appearance.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement, stray_area
+from kde_tracker.appearance.lines import Stage
+from kde_tracker.appearance.parts import body_parts
 from kde_tracker.arrays import Array
 from kde_tracker.body.posture import posture_cost
 from kde_tracker.body.pulls import WEIGHT
 from kde_tracker.body.skeleton import ANGLE_NAMES
 from kde_tracker.geometry.camera import CENTRE, FOCAL
-from kde_tracker.silhouette.agreement import AGAINST, AREA, EDGES, FOR, LINES, LOG_RATIO, measure_agreement, stray_area
-from kde_tracker.silhouette.lines import Stage
-from kde_tracker.silhouette.parts import body_parts
 from kde_tracker.tracking.facing import lone_view_cues
 from kde_tracker.tracking.fit import FINE, Fit, for_rig
 

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from kde_tracker.appearance.background import Background
+from kde_tracker.appearance.clutter import Sieve
+from kde_tracker.appearance.colours import Evidence
+from kde_tracker.appearance.foreground import mark_people, uncovered
+from kde_tracker.appearance.layers import Layers
+from kde_tracker.appearance.palette import Palettes
+from kde_tracker.appearance.survey import Survey
 from kde_tracker.arrays import Array, Image
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.silhouette.background import Background
-from kde_tracker.silhouette.clutter import Sieve
-from kde_tracker.silhouette.colours import Evidence
-from kde_tracker.silhouette.foreground import mark_people, uncovered
-from kde_tracker.silhouette.layers import Layers
-from kde_tracker.silhouette.palette import Palettes
-from kde_tracker.silhouette.survey import Survey
 from kde_tracker.tracking.first_look import FirstLook
 from kde_tracker.tracking.inputs import checked_image
 from kde_tracker.voting.hypothesis import Hypothesis

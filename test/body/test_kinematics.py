@@ -11,7 +11,7 @@ from kde_tracker.body.pulls import add_pulls, step_between, stepped
 from kde_tracker.body.skinning import skin_vertices
 from kde_tracker.body.surface import Body, surface_model
 from kde_tracker.errors import InputError
-from kde_tracker.motion.generate import random_motion
+from kde_tracker.synthetic.motion import random_motion
 
 N = skeleton.N_STATE
 SEEDS = range(4)

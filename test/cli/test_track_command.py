@@ -23,7 +23,7 @@ from kde_tracker.io.tracks import read_result
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.recording import track_recording
 from kde_tracker.render.overlay import LEFT, RIGHT
-from kde_tracker.render.scene import make_scene, write_case
+from kde_tracker.synthetic.scene import make_scene, write_case
 from kde_tracker.tracking.tracker import Tracker
 
 FRAMES = 36

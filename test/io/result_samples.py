@@ -6,7 +6,7 @@ from kde_tracker.body.kinematics import joint_centres, state_of
 from kde_tracker.body.skeleton import N_JOINTS, N_STATE
 from kde_tracker.body.surface import Body
 from kde_tracker.io.results import ResultWriter
-from kde_tracker.motion.generate import random_motion
+from kde_tracker.synthetic.motion import random_motion
 from kde_tracker.tracking.person import Person
 
 SETTLING = 6  # frames in which the lengths still change

@@ -21,8 +21,8 @@ from kde_tracker.io.mocap.download import download_trials, trial_names
 from kde_tracker.io.mocap.naming import match_joints
 from kde_tracker.io.results import ResultWriter
 from kde_tracker.motion.clips import ANGLE, BONE, SIDES, clip_frames
-from kde_tracker.motion.generate import random_motion
 from kde_tracker.motion.prior import MotionPrior
+from kde_tracker.synthetic.motion import random_motion
 from kde_tracker.tracking.person import Person
 
 WALK = random_motion(np.random.default_rng(0), 1.5, 30, "walking")

@@ -11,10 +11,10 @@ from kde_tracker.body.skeleton import N_ANGLES
 from kde_tracker.errors import InputError
 from kde_tracker.motion.clips import ANGLE, SIDES, clip_frames, excerpt, resample, soles
 from kde_tracker.motion.forecast import MotionHistory
-from kde_tracker.motion.generate import random_motion
 from kde_tracker.motion.prior import BLOCK_ROWS, BLOCK_SNIPPETS, BLOCKS, MotionPrior
 from kde_tracker.motion.snippets import CHANNELS
 from kde_tracker.motion.synthesis import synthesise
+from kde_tracker.synthetic.motion import random_motion
 
 LEGS = [ANGLE[side + name] for side in SIDES for name in ("hip_flexion", "knee_flexion")]
 

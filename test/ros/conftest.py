@@ -31,6 +31,6 @@ def probe(ros, tmp_path_factory):
 @pytest.fixture(scope="session")
 def case(tmp_path_factory):
     """Two seconds of one person before three cameras of 640x480, as files."""
-    from kde_tracker.render.scene import make_scene, write_case
+    from kde_tracker.synthetic.scene import make_scene, write_case
 
     return write_case(tmp_path_factory.mktemp("case"), make_scene(seconds=2.0, cameras=3), masks=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker import Tracker
-from kde_tracker.render.scene import Scene, make_scene
+from kde_tracker.synthetic.scene import Scene, make_scene
 
 
 class Film(NamedTuple):

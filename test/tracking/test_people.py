@@ -5,9 +5,9 @@ from filmed import error, film, follow, mean_error
 from kde_tracker import Tracker, TrackerSettings
 from kde_tracker.body.inverse import pose_through
 from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_JOINTS
-from kde_tracker.render.scene import Scene
-from kde_tracker.render.scene_room import Room, furniture
-from kde_tracker.render.scene_view import camera_ring
+from kde_tracker.synthetic.room import Room, furniture
+from kde_tracker.synthetic.scene import Scene
+from kde_tracker.synthetic.view import camera_ring
 
 
 def test_a_visitor_enters_leaves_and_returns_under_the_same_id():

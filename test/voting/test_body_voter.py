@@ -10,7 +10,7 @@ from kde_tracker.body.surface import Body, surface_model
 from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import LEVEL_ROTATION, Camera, project_points
 from kde_tracker.geometry.raster import rasterise
-from kde_tracker.motion.generate import random_motion
+from kde_tracker.synthetic.motion import random_motion
 from kde_tracker.voting.body import BodyVoter
 from kde_tracker.voting.figures import bearing, figure_of, hypothesis_of, reflected
 

@@ -10,7 +10,7 @@ from kde_tracker.body.pose import Proportions, standing
 from kde_tracker.body.skeleton import MIRROR_JOINTS, N_JOINTS, STICKS
 from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.render.scene import make_scene
+from kde_tracker.synthetic.scene import make_scene
 from kde_tracker.voting import learned_readout as layout
 from kde_tracker.voting.learned import PersonFinder
 from kde_tracker.voting.learned_features import DEFAULT_WEIGHTS, PATCH, WEIGHTS_FILE

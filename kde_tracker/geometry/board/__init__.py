@@ -1,1 +1,1 @@
-"""Calibration from videos of a ChArUco board or a checkerboard."""
+"""The printed calibration board."""

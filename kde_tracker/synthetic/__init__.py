@@ -1,0 +1,1 @@
+"""Generated people, motion and rooms, with exact truth."""
