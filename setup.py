@@ -27,6 +27,8 @@ setup(
         "matplotlib>=3.5",
         "numba>=0.56",
         "numpy>=1.24",
+        "onnx>=1.14",
+        "onnxruntime>=1.16",
         "opencv-python-headless>=4.6",
         "PyYAML",
         "rosbags>=0.11",
@@ -47,6 +49,7 @@ setup(
             "ros-std-srvs",
             "ros-visualization-msgs",
         ],
+        "training": ["scikit-image", "torch>=2.6"],
         "test": [
             "bvhio",
             "hypothesis",
