@@ -160,8 +160,8 @@ class Costume:
     def __init__(self, look: Look, body: Anatomy, faces: Array, subdivision: Subdivision, cloth: float = 0.0) -> None:
         """Paint `body` on the finer mesh of `subdivision`. Cloth is `cloth` metres thick."""
         self._faces, self._subdivision = faces, subdivision
-        fine = Anatomy(subdivision(body.points), subdivision(1.0 * body.on_arm) > 0.5, body.joints)
-        self.colours = _paint(fine, look)
+        self.anatomy = Anatomy(subdivision(body.points), subdivision(1.0 * body.on_arm) > 0.5, body.joints)
+        self.colours = _paint(self.anatomy, look)
         worn = body.garments(look)
         self.thickness = cloth * np.any([worn[name] for name in worn if name != "socks"], 0)
         cuff = np.where(body.on_arm, body.arm / max(look.sleeves, 0.1), 1 - body.from_hips[:, 2] / 0.55)

@@ -7,7 +7,7 @@ import numpy as np
 from kde_tracker.body.pose import Motion
 from kde_tracker.errors import InputError
 from kde_tracker.motion.clips import SIDES, excerpt, resample
-from kde_tracker.synthetic.motion import actions, gait
+from kde_tracker.synthetic.motion import actions, gait, grounded
 from kde_tracker.synthetic.motion.floor import set_on_floor
 from kde_tracker.synthetic.motion.keyframes import Performer
 from kde_tracker.synthetic.motion.script import CHANNELS, RATE, Script
@@ -47,6 +47,9 @@ _WRITERS: dict[str, tuple[Writer, float]] = {
     "exercising": (_bouts(actions.stretching, actions.stretching, actions.lunging, actions.kicking), 6),
     "jumping_jacks": (_bouts(actions.jumping_jacks), 2), "jumping": (_bouts(actions.jumping), 3),
     "balancing": (_bouts(actions.balancing), 2), "cartwheel": (actions.cartwheel, 1),
+    "backing": (gait.backing, 2), "dancing": (_bouts(actions.dancing), 4), "handling": (_bouts(actions.handling), 5),
+    "at_a_desk": (_bouts(actions.at_a_desk), 5), "push_ups": (grounded.push_ups, 2), "crawling": (grounded.crawling, 1),
+    "kneeling": (grounded.kneeling, 2), "sitting_low": (grounded.sitting_low, 3), "lying": (grounded.lying, 2),
 }
 ACTIVITIES = tuple(_WRITERS)
 SHARES = np.array([share for _, share in _WRITERS.values()]) / sum(share for _, share in _WRITERS.values())

@@ -4,7 +4,7 @@ import numpy as np
 
 from kde_tracker.motion.clips import SIDES
 from kde_tracker.synthetic.motion.keyframes import FLYING, LEFT, RIGHT, Performer, arm, crouch, sided, trunk
-from kde_tracker.synthetic.motion.script import RATE, Script
+from kde_tracker.synthetic.motion.script import RATE, Script, posture
 
 
 def _side(actor: Performer) -> tuple[str, str, int]:
@@ -13,7 +13,7 @@ def _side(actor: Performer) -> tuple[str, str, int]:
     return SIDES[index], SIDES[1 - index], 1 - 2 * index
 
 
-def _any_arm(actor: Performer, side: str, highest: float = 150) -> dict[str, float]:
+def any_arm(actor: Performer, side: str, highest: float = 150) -> dict[str, float]:
     uniform = actor.rng.uniform
     raised, outward = 5 + (highest - 5) * uniform() ** 1.7, uniform(-15, 100)
     inward = uniform(-20, 60) - raised * np.sin(np.radians(outward)) * uniform(0.1, 0.8)
@@ -47,12 +47,58 @@ def sitting(actor: Performer) -> None:
     poised = {**seated, "hip_flexion": thigh - 12, **trunk(uniform(30, 50)), **arm("", uniform(25, 55), 15, 45, 20)}
     actor.move(1.1, **poised)
     for _ in range(actor.rng.integers(1, 4)):
-        arms = lap if uniform() < 0.6 else {**lap, **_any_arm(actor, _side(actor)[0], 100)}
+        arms = lap if uniform() < 0.6 else {**lap, **any_arm(actor, _side(actor)[0], 100)}
         actor.move(0.8, **{**seated, **trunk(uniform(-5, 25), 0, uniform(-15, 15)), **arms, "pitch": uniform(-20, 0)})
         actor.hold(0.1, 0.9)
     actor.move(0.6, **poised)
     actor.move(0.9)
     actor.hold(0.1, 0.7)
+
+
+def busy_arm(actor: Performer, side: str) -> dict[str, float]:
+    """A hand on a desk, before the chest, beside the shoulder, or at the face."""
+    uniform = actor.rng.uniform
+    raised, outward, elbow, inward = [
+        (uniform(10, 50), uniform(0, 45), uniform(55, 95), uniform(10, 55)),
+        (uniform(5, 45), uniform(0, 70), uniform(90, 140), uniform(25, 70)),
+        (uniform(10, 55), uniform(20, 90), uniform(115, 148), uniform(-40, 15)),
+        (uniform(35, 85), uniform(0, 45), uniform(118, 146), uniform(10, 45))][actor.rng.choice(4, p=(0.3, 0.35, 0.15, 0.2))]
+    return {**arm(side, raised, outward, elbow, inward),
+            **sided(side, forearm_pronation=uniform(-60, 80), wrist_flexion=uniform(-45, 35))}
+
+
+def handling(actor: Performer, **legs: float) -> None:
+    """Talking, signing or working with the hands, close to the body."""
+    normal, sides = actor.rng.normal, [SIDES, SIDES, ("",), SIDES[:1], SIDES[1:]][actor.rng.integers(5)]
+    for _ in range(actor.rng.integers(2, 5)):
+        arms = {name: value for side in sides for name, value in busy_arm(actor, side).items()}
+        actor.move(actor.rng.uniform(0.35, 0.9), **{**trunk(normal(6, 8), normal(0, 4), normal(0, 10)), **arms, **legs,
+                                                    "neck_flexion": normal(3, 12), "neck_twist": normal(0, 18)})
+        actor.hold(0, 0.6)
+
+
+def at_a_desk(actor: Performer) -> None:
+    thigh = actor.rng.uniform(75, 92)
+    seated = {"hip_flexion": thigh, "knee_flexion": thigh + actor.rng.uniform(-25, 20),
+              "hip_abduction": actor.rng.uniform(0, 20)}
+    if len(actor.keys) == 2:  # seated from the start
+        actor.rest = actor.keys[0] = actor.keys[1] = posture(actor.rest, **seated, **arm("", 20, 15, 65, 30))
+    handling(actor, **seated)
+
+
+def dancing(actor: Performer) -> None:
+    """Steps from foot to foot on a beat, with the hips, the trunk and the arms swinging."""
+    uniform, normal = actor.rng.uniform, actor.rng.normal
+    beat, size, highest = uniform(0.22, 0.36), uniform(0.4, 1), uniform(50, 170)
+    for _ in range(actor.rng.integers(3, 7)):
+        side, other, sign = _side(actor)
+        body = {**trunk(normal(5, 8), 14 * sign * size, normal(0, 30 * size)), **crouch(uniform(0.05, 0.3)),
+                **any_arm(actor, side, highest), **any_arm(actor, other, highest)}
+        thigh = uniform(-15, 60) * size
+        lifted = sided(side, hip_flexion=thigh, knee_flexion=max(thigh, 0) + uniform(20, 60),
+                       hip_abduction=uniform(-8, 30) * size, ankle_flexion=-20)
+        actor.move(1.3 * beat, RIGHT if sign > 0 else LEFT, **{**body, **lifted})
+        actor.move(beat, **{**body, **crouch(uniform(0.1, 0.4)), "hip_abduction": uniform(2, 14)})
 
 
 def squatting(actor: Performer) -> None:
@@ -100,7 +146,7 @@ def gesturing(actor: Performer) -> None:
     uniform, sides = actor.rng.uniform, [SIDES, SIDES, ("",), SIDES[:1], SIDES[1:]][actor.rng.integers(5)]
     highest = uniform(50, 170)
     for _ in range(actor.rng.integers(2, 6)):
-        arms = {name: value for side in sides for name, value in _any_arm(actor, side, highest).items()}
+        arms = {name: value for side in sides for name, value in any_arm(actor, side, highest).items()}
         actor.move(uniform(0.45, 1.0), **{**trunk(uniform(-4, 8), uniform(-5, 5), uniform(-15, 15)), **arms})
         actor.hold(0, 0.3)
 

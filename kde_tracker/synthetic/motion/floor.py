@@ -11,8 +11,9 @@ from kde_tracker.motion.clips import BONE, SIDES, angles_of, clip_frames, soles
 from kde_tracker.synthetic.motion.script import RATE, Script
 
 GRAVITY = 9.81
-_HANDS = [BONE[side + "hand"] for side in SIDES]
-_PALM = 0.06  # metres from the wrist to the floor when the hand bears weight
+# Metres from each bone's joint to the floor when that joint bears weight.
+_PADDING = np.array([{"pelvis": 0.1, "abdomen": 0.09, "chest": 0.1, "thigh": 0.08}.get(name.split("_")[-1], 0.06)
+                     for name in skeleton.BONE_NAMES])
 _DAMPING = 0.04  # metres per radian: keeps a nearly straight knee from snapping
 
 
@@ -83,8 +84,8 @@ def _move_feet(motion: Motion, frames: Frames, shifts: Array) -> None:
 def set_on_floor(script: Script) -> Motion:
     motion = script.floating()
     frames = clip_frames(motion)
-    if script.travel is not None:  # acrobatics: whichever hand or foot is lowest touches the floor
-        lowest = np.minimum(soles(frames)[..., 2].min(axis=(1, 2)), frames.origins[:, _HANDS, 2].min(axis=1) - _PALM)
+    if script.travel is not None:  # not on the feet: whichever part is lowest touches the floor
+        lowest = np.minimum(soles(frames)[..., 2].min(axis=(1, 2)), (frames.origins[..., 2] - _PADDING).min(axis=1))
         motion.positions[:] = np.column_stack([script.travel, gaussian_filter1d(-lowest, 2)])
         return motion
     motion.positions[:] = _pelvis_path(script, soles(frames))

@@ -167,6 +167,11 @@ def strolling(rng: np.random.Generator, frames: int) -> Script:
     return gait(rng, stride, np.zeros(frames), _bends(rng, frames, 150))
 
 
+def backing(rng: np.random.Generator, frames: int) -> Script:
+    """Walking backward."""
+    return gait(rng, -_varying(rng, frames, 0.45, 0.9), np.zeros(frames), _bends(rng, frames, 50))
+
+
 def dashing(rng: np.random.Generator, frames: int) -> Script:
     """From standing to running and back."""
     pace = _phases(rng, frames, [0, 1, 2, 2, 1], (0.6, 1.3))
