@@ -97,7 +97,7 @@ def _require_one_method(arguments: argparse.Namespace) -> None:
 
 
 def _print_board(arguments: argparse.Namespace) -> None:
-    from kde_tracker.io.calibration_board import board_options, largest_square, write_board
+    from kde_tracker.io.calibration.board import board_options, largest_square, write_board
 
     if arguments.inputs:
         raise InputError("--print-board reads no footage; leave out INPUT")

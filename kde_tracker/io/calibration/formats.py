@@ -10,7 +10,7 @@ import numpy as np
 
 from kde_tracker.errors import CalibrationError
 from kde_tracker.geometry.camera import LEVEL_ROTATION, Camera
-from kde_tracker.io.calibration_fields import lens, lens_from_info, number, numbers, placed
+from kde_tracker.io.calibration.fields import lens, lens_from_info, number, numbers, placed
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 # CameraInfo's name for each key of a camera_calibration file, and of a message echoed in ROS 1.

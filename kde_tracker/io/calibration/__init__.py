@@ -15,8 +15,8 @@ import numpy as np
 from kde_tracker.archive import replacing
 from kde_tracker.errors import CalibrationError
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.io.calibration_fields import lens_from_info
-from kde_tracker.io.calibration_formats import blaming, parse_qualisys, parse_ros_yaml, parse_toml
+from kde_tracker.io.calibration.fields import lens_from_info
+from kde_tracker.io.calibration.formats import blaming, parse_qualisys, parse_ros_yaml, parse_toml
 
 MAX_FILE_BYTES = 1 << 20
 MAX_CAMERAS = 256
