@@ -22,9 +22,11 @@ setup(
     ],
     install_requires=[
         "av>=17,<20",  # each major version removes something
+        "coverage>=7.6.1",  # numba imports any that it finds, and dies of Ubuntu's, which comes with colcon
         "faiss-cpu>=1.7",
         "huggingface_hub",
         "matplotlib>=3.5",
+        "mcap>=1.2",
         "numba>=0.56",
         "numpy>=1.24",
         "onnx>=1.14",
@@ -38,6 +40,7 @@ setup(
         "threadpoolctl>=3",
         "tomli; python_version < '3.11'",
         "tqdm",
+        "zstandard",
     ],
     extras_require={
         # rclpy for machines with no ROS install (Linux on x86_64). With ROS, leave this out.

@@ -1,5 +1,6 @@
 """Versioned `.npz` files, loaded without pickle: the container of priors, voters and bodies."""
 
+import errno
 import os
 import zipfile
 import zlib
@@ -15,6 +16,21 @@ from kde_tracker.errors import InputError
 
 MODELS = Path(__file__).parent / "models"
 MAX_UNPACKED_BYTES = 8 << 30
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def writing(path: str | Path, draft: Path | None = None) -> Iterator[None]:
+    """Make a failure to write `path`, or its `draft`, name `path`. The system names no file once it is open."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise OSError(error.errno, f"{os.strerror(error.errno)}; make room, or write to another disk",
+                          str(path)) from None
+        if error.errno == errno.EIO or str(error.filename) == str(draft or path):
+            raise OSError(error.errno, f"{error.strerror}; write to another place", str(path)) from None
+        raise
 
 
 @contextmanager
@@ -23,12 +39,17 @@ def replacing(path: str | Path) -> Iterator[Path]:
     path = Path(path)
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}; create it first")
+    if path.exists() and not path.is_file():  # a pipe or a device must stay what it is
+        with writing(path):
+            yield path
+        return
     draft = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing(path, draft):
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def save_archive(path: str | Path, kind: str, version: int, arrays: Mapping[str, Any]) -> None:

@@ -2,11 +2,10 @@
 
 import argparse
 import logging
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kde_tracker.cli.options import add_footage, footage_options
+from kde_tracker.cli.options import FOOTAGE_OPTIONS, add_footage, footage_options, pair_of, refuse_options
 from kde_tracker.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def add_commands(subparsers: Any) -> None:
                         help="Keep the lenses of this calibration, in any format, and find only the poses.")
     board = parser.add_argument_group("with a board")
     board.add_argument("--square", type=float, metavar="METRES", help="The side of one square, as printed.")
-    board.add_argument("--squares", type=_squares, default=(7, 5), metavar="COLUMNSxROWS",
+    board.add_argument("--squares", type=pair_of("COLUMNSxROWS, such as 7x5"), default=(7, 5), metavar="COLUMNSxROWS",
                        help="How many squares, not corners, the board has. Default: 7x5.")
     board.add_argument("--markers", type=str.lower, choices=("4x4", "5x5", "6x6", "7x7", "none"), default="4x4",
                        help="The ChArUco board's markers, or none for a plain checkerboard. Default: %(default)s.")
@@ -43,12 +42,6 @@ def add_commands(subparsers: Any) -> None:
     walk.add_argument("--backgrounds", metavar="DIR", help="As for 'track'. Default: found from the footage.")
     add_footage(parser, required=False)
     parser.set_defaults(run=run)
-
-
-def _squares(text: str) -> tuple[int, int]:
-    if not (counts := re.fullmatch(r"\s*(\d{1,4})\s*[xX\u00d7,]\s*(\d{1,4})\s*", text)):
-        raise argparse.ArgumentTypeError(f"'{text}' is not COLUMNSxROWS, such as 7x5")
-    return int(counts[1]), int(counts[2])
 
 
 def _board(arguments: argparse.Namespace, square: float) -> "Board":
@@ -94,6 +87,11 @@ def _require_one_method(arguments: argparse.Namespace) -> None:
                          "walks about; both are in metres")
     if (arguments.intrinsics_only or arguments.fisheye) and (arguments.intrinsics or arguments.height is not None):
         raise InputError("--intrinsics-only and --fisheye fit lenses to a board; leave out --intrinsics and --height")
+    refuse_options(arguments, ["paper"], "without --print-board")
+    if arguments.height is None:
+        refuse_options(arguments, ["backgrounds"], "with a board")
+    else:
+        refuse_options(arguments, ["squares", "markers"], "with --height, which needs no board")
 
 
 def _print_board(arguments: argparse.Namespace) -> None:
@@ -101,6 +99,8 @@ def _print_board(arguments: argparse.Namespace) -> None:
 
     if arguments.inputs:
         raise InputError("--print-board reads no footage; leave out INPUT")
+    refuse_options(arguments, ("out", "intrinsics", "fisheye", "intrinsics_only", "height", "backgrounds",
+                               *FOOTAGE_OPTIONS), "with --print-board")
     filling = largest_square(arguments.paper, *arguments.squares)
     board = _board(arguments, filling if arguments.square is None else arguments.square)
     write_board(arguments.print_board, board, arguments.paper)

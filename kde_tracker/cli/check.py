@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from typing import Any
 
-from kde_tracker.cli.options import add_footage, footage_options
+from kde_tracker.cli.options import FOOTAGE_OPTIONS, add_footage, footage_options, refuse_options
 from kde_tracker.errors import InputError
 
 
@@ -23,6 +23,8 @@ def add_commands(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.inputs and not arguments.calibration:
         raise InputError("there is nothing to check; give INPUT, --calibration or both")
+    if not arguments.inputs:
+        refuse_options(arguments, ("backgrounds", "seconds", *FOOTAGE_OPTIONS), "without INPUT")
 
     from kde_tracker.calibration.check.recording import check_setup
     from kde_tracker.io.footage import Footage

@@ -21,6 +21,10 @@ def add_commands(subparsers: Any) -> None:
                         help="BVH: use the final bone lengths throughout, so that only the root has position channels.")
     parser.add_argument("--world-frame", default="world", metavar="NAME",
                         help="Bag: the name of the world's frame. Default: %(default)s.")
+    parser.add_argument("--calibration", metavar="FILE",
+                        help="The result's calibration, whose cameras show which way is up. Default: judged from the "
+                             "people.")
+    parser.add_argument("--up", metavar="AXIS", help="Or the world's up axis: x, y or z, or as in --up=-z.")
     parser.set_defaults(run=run)
 
 
@@ -28,5 +32,6 @@ def run(arguments: argparse.Namespace) -> None:
     from kde_tracker.io.exports import export_result
 
     for path in export_result(arguments.result, arguments.out, kind=arguments.format, people=arguments.people,
-                              fixed_lengths=arguments.fixed_lengths, world_frame=arguments.world_frame):
+                              fixed_lengths=arguments.fixed_lengths, world_frame=arguments.world_frame,
+                              up=arguments.up, calibration=arguments.calibration):
         log.info("wrote %s", path)

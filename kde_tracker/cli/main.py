@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import Timer
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from kde_tracker.errors import KdeTrackerError
 from kde_tracker.io.addresses import hide_secrets
@@ -20,6 +20,10 @@ FAILED, INTERRUPTED = 1, 130
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.set_defaults(parser=self)  # the chosen command's, for `options.refuse_options`
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {hide_secrets(message)}; see '{self.prog} --help'\n")
 

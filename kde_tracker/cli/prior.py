@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kde_tracker.cli.options import refuse_options
 from kde_tracker.errors import InputError
 
 if TYPE_CHECKING:
@@ -84,6 +85,11 @@ def _motion_files(given: Sequence[Path]) -> list[Path]:
 def _read(paths: Sequence[Path], arguments: argparse.Namespace, skeletons: Sequence[Path] = ()) -> list["Motion"]:
     from kde_tracker.io.mocap import read_motions
 
+    suffixes = {path.suffix.lower() for path in paths}
+    for names, readers in ((["skeleton"], [".amc"]), (["fps", "unit", "map"], [".bvh", ".amc"]),
+                           (["up"], [".bvh", ".amc", ".csv"])):
+        if not suffixes.intersection(readers):
+            refuse_options(arguments, names, f"without a {' or '.join(readers)} file")
     pairs = [entry.partition("=") for text in arguments.map for entry in text.split(",") if entry.strip()]
     if not all(name for _, _, name in pairs):
         raise InputError("--map needs JOINT=NAME, as in left_knee=Bone12")
@@ -154,7 +160,9 @@ def synthesise(arguments: argparse.Namespace) -> None:
     from kde_tracker.motion import synthesis
 
     _check_output(arguments.out, [".bvh"], [arguments.prior, arguments.start or ""])
-    start = max(_read([arguments.start], arguments), key=len) if arguments.start else None
+    if arguments.start:
+        refuse_options(arguments, ["seed"], "with --start")
+    start = max(_read([arguments.start] if arguments.start else [], arguments), key=len, default=None)
     motion = synthesis.synthesise(_prior(arguments.prior), arguments.seconds, arguments.rate, start, arguments.seed)
     write_bvh(arguments.out, motion)
     log.info("wrote %s: %d frames", arguments.out, len(motion))
@@ -170,6 +178,6 @@ def plot(arguments: argparse.Namespace) -> None:
     if len(priors) > 1:
         raise InputError(f"{priors[0]} and {priors[1]} are both priors; give one")
     others = [path for path in arguments.files if path not in priors]
-    motions = _read(_motion_files(others), arguments) if others else []
+    motions = _read(_motion_files(others) if others else [], arguments)
     plot_prior(arguments.out, _prior(priors[0] if priors else "default"), motions)
     log.info("wrote %s", arguments.out)

@@ -16,8 +16,8 @@ Item = TypeVar("Item")
 
 # The files that `recording.track_recording` takes, under the same names.
 _FILES = {
-    "calibration": ("FILE", "The cameras: Anipose or Pose2Sim .toml, Qualisys .qca.txt, or ROS .yaml. Without it, one "
-                            "camera gives angles and hip-centred joints."),
+    "calibration": ("FILE", "The cameras: Anipose, Pose2Sim or caliscope .toml, EasyMocap's folder, Qualisys "
+                            ".qca.txt, or ROS .yaml. Without it, one camera gives angles and hip-centred joints."),
     "backgrounds": ("DIR", "Pictures or videos of the empty room, named after the cameras. Default: found from the "
                            "footage."),
     "prior": ("FILE", "A motion prior from 'prior fit' or --save-prior. Default: the shipped one."),
@@ -39,6 +39,10 @@ def add_commands(subparsers: Any) -> None:
                              "cameras, or a folder of those; may be repeated.")
     parser.add_argument("--smooth", action="store_true",
                         help="Use later frames too, and fill in the first ones. For recordings.")
+    parser.add_argument("--start", type=float, metavar="SECONDS",
+                        help="Track from this time on; in a bag, counted from its first image. Frames keep their "
+                             "numbers and times.")
+    parser.add_argument("--end", type=float, metavar="SECONDS", help="Track up to this time.")
     add_footage(parser)
     add_settings(parser, TrackerSettings)
     parser.set_defaults(run=run)
@@ -49,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     started = time.perf_counter()
     settings = settings_from(arguments, TrackerSettings)
-    footage = Footage(masks=arguments.masks, **footage_options(arguments))
+    footage = Footage(masks=arguments.masks, start=arguments.start, end=arguments.end, **footage_options(arguments))
 
     from kde_tracker.recording import track_recording  # after the quick checks: it brings in numba
 

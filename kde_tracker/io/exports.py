@@ -11,8 +11,9 @@ import numpy as np
 from kde_tracker.archive import replacing
 from kde_tracker.body.skeleton import JOINT_NAMES, N_JOINTS
 from kde_tracker.errors import InputError
-from kde_tracker.io.bags import write_joint_states
+from kde_tracker.io.bags.joint_states import write_joint_states
 from kde_tracker.io.tracks import BRIDGED_GAP, Track, choose_tracks, paths_for
+from kde_tracker.io.upright import rotation_for, turned
 from kde_tracker.tracking.person import Person
 
 log = logging.getLogger(__name__)
@@ -22,17 +23,25 @@ WORLD_TO_OPENSIM = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # x forward, 
 
 
 def export_result(result: str | Path, out: str | Path, *, kind: str | None = None, people: Sequence[int] = (),
-                  fixed_lengths: bool = False, world_frame: str = "world") -> list[Path]:
+                  fixed_lengths: bool = False, world_frame: str = "world", up: str | None = None,
+                  calibration: str | Path | None = None) -> list[Path]:
     """Convert the file `result` to `kind` (bvh, trc or bag; by default as `out` ends), and return what was written.
 
     `people` are ids, by default all. BVH and TRC hold one person, so several get a file each, as `walk_person1.bvh`.
+    They stand upright in the format's own axes; `up` and `calibration` are as for `upright.rotation_for`.
     """
     out = Path(out)
     kind = kind or FORMATS.get(out.suffix.lower())
     if kind not in FORMATS.values():
         raise InputError(f"cannot tell the format of {out}; end its name in .bvh or .trc, or give a bag's folder a "
                          "name with no ending")
+    if fixed_lengths and kind != "bvh":
+        raise InputError(f"fixed lengths are for BVH, and {out} is a {kind}; leave out --fixed-lengths")
+    if world_frame != "world" and kind != "bag":
+        raise InputError(f"only a bag names its world frame, and {out} is a {kind}; leave out --world-frame")
     tracks = choose_tracks(result, people)
+    rotation = rotation_for(result, choose_tracks(result) if people else tracks, up, calibration)
+    tracks = [turned(track, rotation) for track in tracks]
     if not all(track.placed for track in tracks):
         log.warning("%s has no world positions, so the hips stay at the origin", result)
     if kind == "bag":

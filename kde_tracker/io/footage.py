@@ -3,11 +3,12 @@
 import logging
 import math
 import os
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from time import monotonic
 
@@ -15,16 +16,20 @@ import cv2
 
 from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
+from kde_tracker.io.names import match_names
 from kde_tracker.io.pairing import Stream, pair_by_time
+from kde_tracker.io.pictures import Size, resized, same_shape
 from kde_tracker.io.prefetch import prefetched
-from kde_tracker.io.source import DEFAULT_FPS, Source
+from kde_tracker.io.source import Source
 from kde_tracker.io.sources import Spec, find_sources
 
 log = logging.getLogger(__name__)
 
 MAX_DECODER_THREADS = 4  # per camera; each holds frames of its own
 MAX_LABEL = 32  # a mask whose values go no higher holds labels, not shades
+ROUNDING = 0.001  # seconds by which containers round a frame's time
 View = tuple[Image, Array | None]  # an image and its mask
+Paired = tuple[int, float, dict[str, tuple[float, View]]]  # as `pair_by_time` gives them
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,29 +46,42 @@ class FrameSet:
 class Footage:
     """Iterate to get each `FrameSet`; recordings can be iterated again.
 
-    `inputs`, `masks` and `topics` are as `sources.find_sources` takes them. `fps` is the rate of image folders.
-    `offsets` are seconds added to a camera's times. Only the span that all cameras share is given, unless `whole_span`
-    is set or the sources are live or in a bag. A source that fails is reported, and the rest carry on.
+    `inputs`, `masks` and `topics` are as `sources.find_sources` takes them. `fps` is the true rate of videos and image
+    folders; with `size` and `pixel_format`, it is also what devices are asked for. `mirrored` footage is flipped back,
+    and so are its masks. `offsets` are seconds added to a camera's times. Only the span that all cameras share is
+    given, unless `whole_span` is set or the sources are live or in a bag. `start` and `end`, in seconds, cut it
+    further, and frames keep their numbers and times. A source that fails is reported, and the rest carry on.
     """
 
-    def __init__(self, inputs: Sequence[Spec], *, fps: float = DEFAULT_FPS, offsets: Mapping[str, float] | None = None,
-                 masks: Sequence[Spec] = (), topics: Sequence[str] = (), whole_span: bool = False) -> None:
-        self.sources = find_sources(inputs, fps, topics)
+    def __init__(self, inputs: Sequence[Spec], *, fps: float | None = None, offsets: Mapping[str, float] | None = None,
+                 masks: Sequence[Spec] = (), topics: Sequence[str] = (), whole_span: bool = False,
+                 mirrored: bool = False, start: float | None = None, end: float | None = None,
+                 size: Size | None = None, pixel_format: str | None = None) -> None:
+        self._start, self._end = -math.inf if start is None else start, math.inf if end is None else end
+        if not 0 <= (start or 0) < self._end:
+            raise InputError(f"cannot read from {start or 0:g} s to {self._end:g} s; give a start of 0 or more, and a "
+                             "later end")
+        self.sources, self.mirrored = find_sources(inputs, topics), mirrored
+        for source in self.sources.values():
+            source.mirrored = mirrored
+            source.set_mode(size, pixel_format)
+            if fps is not None:
+                source.set_rate(fps)
         self.offsets = dict(offsets or {})
         for name, offset in self.offsets.items():
             if name not in self.sources or not math.isfinite(offset):
                 raise InputError(f"cannot offset '{name}' by {offset} s; give a number of seconds for one of "
                                  f"{', '.join(self.sources)}")
-        self.masks = self._matched(find_sources(masks, fps)) if masks else {}
+        self.masks = self._matched(find_sources(masks)) if masks else {}
         self.live = any(source.live for source in self.sources.values())
         self.whole_span = whole_span or all(source.live or source.stamped for source in self.sources.values())
         self.notes: list[str] = []  # what was left out or went wrong; each is also logged, once
 
     @cached_property
     def sizes(self) -> dict[str, tuple[int, int]]:
-        """Each camera's width and height, upright."""
+        """Each camera's width and height, as a player shows them."""
         with ThreadPoolExecutor(len(self.sources)) as pool:
-            return dict(zip(self.sources, pool.map(_first_size, self.sources.values()), strict=True))
+            return dict(zip(self.sources, pool.map(attrgetter("shown_size"), self.sources.values()), strict=True))
 
     @property
     def files(self) -> list[Path]:
@@ -83,7 +101,8 @@ class Footage:
         if len(spans) < len(self.sources):
             return None
         starts, ends = zip(*spans, strict=True)
-        return max(round((max(ends) - min(starts) if self.whole_span else min(ends) - max(starts)) * self.fps), 0)
+        first, last = (min(starts), max(ends)) if self.whole_span else (max(starts), min(ends))
+        return max(round((min(last, self._end) - max(first, self._start)) * self.fps), 0)
 
     def __iter__(self) -> Generator[FrameSet, None, None]:
         sizes = self.sizes
@@ -92,10 +111,26 @@ class Footage:
             streams = [Stream(name, readers.enter_context(prefetched(self._views(name, sizes[name], threads))),
                               source.fps, source.count, shifted=bool(self.offsets.get(name)))
                        for name, source in self.sources.items()]
-            for index, time, views in pair_by_time(streams, self.whole_span, self._note):
+            for index, time, views in self._part_of(pair_by_time(streams, self.whole_span, self._note)):
                 masks = {name: mask for name, (_, (_, mask)) in views.items() if mask is not None}
                 yield FrameSet(index, time, {name: image for name, (_, (image, _)) in views.items()},
                                {name: stamp for name, (stamp, _) in views.items()}, masks or None)
+
+    def _part_of(self, sets: Iterable[Paired]) -> Iterator[Paired]:
+        """Those from `start` to `end`. A bag's are counted from its first."""
+        stamped, origin, found, seconds = any(source.stamped for source in self.sources.values()), None, False, 0.0
+        for paired in sets:
+            if origin is None:
+                origin = paired[1] if stamped else 0.0
+            seconds = paired[1] - origin + ROUNDING
+            if seconds >= self._end:
+                break
+            if seconds >= self._start:
+                found = True
+                yield paired
+        if not found:
+            raise InputError(f"no frame lies between the start and the end; the last one read is at {seconds:.2f} s. "
+                             "Give both in seconds")
 
     def _views(self, name: str, size: tuple[int, int], threads: int) -> Generator[tuple[float, View], None, None]:
         """One camera's frames on the common clock, all of the first one's size."""
@@ -122,13 +157,13 @@ class Footage:
             for position, _, mask in frames:
                 if source.lossless and mask.max() <= MAX_LABEL:
                     mask = cv2.threshold(mask, 0, 255, cv2.THRESH_BINARY)[1]
-                mask = scaled_to(mask, size, f"a mask in {source.label}")
+                mask = scaled_to(self.sources[name].like_frames(mask), size, f"a mask in {source.label}")
                 yield position, cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
 
     def _matched(self, masks: dict[str, Source]) -> dict[str, Source]:
         if len(masks) == len(self.sources) == 1:
             masks = dict(zip(self.sources, masks.values(), strict=True))
-        matched = {name: masks[name] for name in self.sources if name in masks}
+        matched = {name: masks[other] for name, other in match_names(self.sources, masks, "the masks are").items()}
         if not matched:
             raise InputError(f"the masks are for {', '.join(masks)}, but the cameras are {', '.join(self.sources)}; "
                              "name each mask video or folder after its camera")
@@ -146,19 +181,12 @@ class Footage:
             log.warning("%s", message)
 
 
-def _first_size(source: Source) -> tuple[int, int]:
-    with closing(source.frames(threads=1)) as frames:
-        for _, image in frames:
-            return image.shape[1], image.shape[0]
-    raise InputError(f"{source.label} has no frames; check that it was recorded")
-
-
 def scaled_to(image: Array, size: tuple[int, int], what: str) -> Array:
     """`image` at this width and height. Its aspect ratio must agree, to within the rounding of a side."""
     height, width = image.shape[:2]
     if (width, height) == size:
         return image
-    if abs(width * size[1] / (height * size[0]) - 1) > 2 / min(width, height, *size):
+    if not same_shape((width, height), size):
         raise InputError(f"{what} is {width}x{height}, another shape than the camera's {size[0]}x{size[1]}; "
                          "keep the camera's whole view, uncropped and upright")
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if width > size[0] else cv2.INTER_LINEAR)
+    return resized(image, size)

@@ -101,11 +101,11 @@ def _decompress(message: Any) -> Image:
     if image is None:
         raise InputError(f"a compressed image ('{message.format}', {len(data)} bytes) cannot be decoded; "
                          "publish JPEG, PNG or TIFF")
-    # The format reads "rgb8; jpeg compressed bgr8". Colour is stored as BGR unless its end says otherwise.
+    # The format reads "rgb8; jpeg compressed bgr8". Its end names what is stored, if that was converted.
     original, _, stored = message.format.partition(";")
     if image.ndim == 3 and stored.endswith(("rgb8", "rgb16")):
         return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    if image.ndim == 2 and original.startswith(_BAYER):
+    if image.ndim == 2 and original.startswith(_BAYER) and "mono" not in stored:
         return image_of(SimpleNamespace(height=image.shape[0], width=image.shape[1], step=0, data=image,
                                         encoding=original[:len(_BAYER[0])] + "8", is_bigendian=0))
     return image

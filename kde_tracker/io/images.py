@@ -10,7 +10,7 @@ import numpy as np
 
 from kde_tracker.arrays import Image
 from kde_tracker.errors import InputError
-from kde_tracker.io.source import Frames, NumberedFrames, Source
+from kde_tracker.io.source import NumberedFrames, Source
 
 log = logging.getLogger(__name__)
 
@@ -40,21 +40,21 @@ def list_folder(folder: Path, suffixes: tuple[str, ...] | None = None) -> list[P
 
 
 class ImageFolder(Source):
-    """A folder of images in the order of their names, at a given rate."""
+    """A folder of images in the order of their names."""
 
     counted = lossless = True
 
-    def __init__(self, folder: Path, fps: float) -> None:
-        self.label, self.fps = str(folder), fps
+    def __init__(self, folder: Path) -> None:
+        self.label = str(folder)
         self.files = list_folder(folder, IMAGE_SUFFIXES)
         self.count = len(self.files)
         if not self.files:
             raise InputError(f"{folder} holds no images; they must end in one of {', '.join(IMAGE_SUFFIXES)}")
 
-    def frames(self, grey: bool = False, threads: int = 0) -> Frames:
-        return ((seconds, image) for _, seconds, image in self.numbered_frames(grey))
+    def _set_rate(self, fps: float) -> None:
+        self.fps = fps
 
-    def numbered_frames(self, grey: bool = False, threads: int = 0) -> NumberedFrames:
+    def _read(self, grey: bool, threads: int) -> NumberedFrames:
         unread: list[InputError] = []  # since the last good image
         for position, (number, path) in enumerate(zip(_frame_numbers(self.files), self.files, strict=True)):
             try:
@@ -69,7 +69,7 @@ class ImageFolder(Source):
         if unread:
             raise InputError(f"the last {len(unread)} of the images in {self.label} are lost: {unread[0]}")
 
-    def sample(self, count: int) -> list[Image]:
+    def _sample(self, count: int) -> list[Image]:
         images = []
         for path in self.files[::-(-len(self.files) // count)]:
             try:

@@ -72,11 +72,11 @@ def pair_by_time(streams: Sequence[Stream[Frame]], whole_span: bool, note: Calla
     while True:
         ended = [stream for stream in running if stream.next_time == math.inf]
         running = [stream for stream in running if stream not in ended]
-        for stream in ended:
-            if stream.error and not running:
-                raise stream.error
-            if stream.error:
-                note(f"{stream.error}. Going on without {stream.name}")
+        failed = [stream for stream in ended if stream.error]
+        if failed and not running:
+            raise InputError(". ".join(str(stream.error) for stream in failed))
+        for stream in failed:
+            note(f"{stream.error}. Going on without {stream.name}")
         if not running:
             break
         time = _next_time(running, clock, time)

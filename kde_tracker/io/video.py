@@ -11,51 +11,62 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.filter import Graph
+from av.video.stream import VideoStream
 
 from kde_tracker.arrays import Image
 from kde_tracker.errors import InputError
 from kde_tracker.io.addresses import is_url, public_name
-from kde_tracker.io.source import DEFAULT_FPS, Frames, Source
+from kde_tracker.io.pictures import Size, check_size
+from kde_tracker.io.source import DEFAULT_FPS, NumberedFrames, Source
 
 log = logging.getLogger(__name__)
 
 STALL_SECONDS = 5.0  # a stream that sends nothing for this long has failed
 SEEK_SECONDS = 4.0  # when sampling, shorter jumps are decoded through
 MAX_PIXELS = 8192 * 8192
-_TURNS: dict[int, list[tuple[str, dict[str, str]]]] = {  # FFmpeg's filters for a rotation tag, in degrees anticlockwise
-    90: [("transpose", {"dir": "cclock"})], 180: [("hflip", {}), ("vflip", {})], 270: [("transpose", {"dir": "clock"})]}
+MISSING_SECONDS = 0.25  # of what a header promises, beyond which a file is cut short
 _UNSTAMPED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up their times
 # Before version 19, PyAV refuses tags that are not UTF-8 unless told otherwise. Python 3.10 gets no later one.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Video(Source):
-    """A video file or a stream URL. Frames come upright, timed from the first by their own stamps."""
+    """A video file or a stream URL. Frames are timed from the first by their own stamps."""
 
     def __init__(self, place: str | Path) -> None:
         self._place = place
         self.label = public_name(place)
         self.live = is_url(place)
-        self._duration = 0.0
+        self._duration = 0.0  # seconds, like all times inside: as the file plays
+        self._played_fps, self._true_fps = DEFAULT_FPS, 0.0
         if not self.live:  # a camera may serve only one connection, so a stream is opened only to be read
             self.files = [Path(place)]
             with self._opened(threads=1):
                 pass
 
-    def frames(self, grey: bool = False, threads: int = 0) -> Frames:
-        upright = _Converter(self.label, grey)
-        with self._opened(threads) as container, closing(self._decoded(container)) as decoded:
-            for seconds, frame in decoded:
-                yield seconds, upright(frame)
+    def _set_rate(self, fps: float) -> None:
+        if self.live:
+            super()._set_rate(fps)
+        if abs(fps / self._played_fps - 1) > 0.01:
+            log.warning("%s plays at %.4g fps, and is taken to be filmed at %g", self.label, self._played_fps, fps)
+        self.fps = self._true_fps = fps
 
-    def sample(self, count: int) -> list[Image]:
-        if self.live or not self._duration:
-            return super().sample(count)
-        upright, images = _Converter(self.label, grey=False), []
+    def _read(self, grey: bool, threads: int) -> NumberedFrames:
+        with self._opened(threads) as container, closing(self._decoded(container)) as decoded:
+            upright, pace = _Converter(self.label, container.streams.video[0], grey), self._played_fps / self.fps
+            for position, (seconds, frame) in enumerate(decoded):
+                image, self.stored_size = upright(frame), upright.stored_size
+                yield position, seconds * pace, image
+
+    def _sample(self, count: int) -> list[Image]:
+        if not self._duration:
+            return super()._sample(count)
+        images = []
         with self._opened(threads=0) as container:
             stream = container.streams.video[0]
+            upright = _Converter(self.label, stream, grey=False)
             tick = float(stream.time_base or 1)
-            if self._duration * self.fps > 8 * count:
+            if self._duration * self._played_fps > 8 * count:
                 stream.codec_context.skip_frame = "NONREF"
             reached = start = (stream.start_time or 0) * tick
             decoded = container.decode(stream)
@@ -92,13 +103,16 @@ class Video(Source):
             decoder = stream.codec_context
             decoder.options = {"max_pixels": str(MAX_PIXELS)}
             decoder.thread_count, decoder.thread_type = threads, "SLICE" if self.live else "AUTO"
-            self.fps = float(stream.guessed_rate or DEFAULT_FPS)
-            if stream.average_rate and self.fps > 2 * stream.average_rate:  # the guess is the clock of uneven stamps
-                self.fps = float(stream.average_rate)
-            self._duration = (float(stream.duration * stream.time_base) if stream.duration and stream.time_base else
+            fps = float(stream.guessed_rate or DEFAULT_FPS)
+            if stream.average_rate and fps > 2 * stream.average_rate:  # the guess is the clock of uneven stamps
+                fps = float(stream.average_rate)
+            self._played_fps, self.fps = fps, self._true_fps or fps
+            # FFmpeg shortens a cut AVI's duration to fit. The header's count of ticks still tells what was there.
+            ticks = stream.frames if container.format.name == "avi" and stream.frames else stream.duration
+            self._duration = (float(ticks * stream.time_base) if ticks and stream.time_base else
                               (container.duration or 0) / av.time_base)
             # A video trimmed without re-encoding also counts frames that it does not show.
-            self.count = min(filter(None, [stream.frames, round(self._duration * self.fps)]), default=None)
+            self.count = min(filter(None, [stream.frames, round(self._duration * fps)]), default=None)
             self.counted = self.count == stream.frames
             self.lossless = decoder.name in ("ffv1", "png", "rawvideo")
             yield container
@@ -106,10 +120,14 @@ class Video(Source):
     def _decoded(self, container: InputContainer) -> Generator[tuple[float, av.VideoFrame], None, None]:
         """Every frame that can be decoded, with a time that starts at 0 and always rises."""
         stream = container.streams.video[0]
-        period, by_arrival = 1 / self.fps, self.live and container.format.name in _UNSTAMPED_FORMATS
-        origin, seconds, packets, damaged = None, -period, 0, 0
+        period, by_arrival = 1 / self._played_fps, self.live and container.format.name in _UNSTAMPED_FORMATS
+        origin, seconds, packets, damaged, reached = None, -period, 0, 0, 0.0
         try:
-            for packet in container.demux(stream):
+            for packet in container.demux():
+                if packet.pts is not None and packet.time_base:
+                    reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream is not stream:
+                    continue
                 packets += packet.size > 0
                 try:
                     frames = stream.codec_context.decode(packet)
@@ -129,9 +147,9 @@ class Video(Source):
             raise InputError(f"{self.label} broke off at {seconds + period:.2f} s ({_reason(error)})") from None
         if seconds < 0:
             raise InputError(f"no frame of {self.label} can be decoded; check that it was copied whole")
-        uncounted_and_short = not stream.frames and len(container.streams) == 1 and (
-            (origin or 0) + seconds + 1 < self._duration)  # with sound, the duration may be the sound's
-        if uncounted_and_short or (packets < stream.frames and seconds + 2.5 * period < self._duration):
+        # Where frames are not counted, the duration may be that of the sound.
+        if (packets < stream.frames and seconds + 2.5 * period < self._duration if stream.frames else
+                max(reached, seconds + period) + max(MISSING_SECONDS, 2 * period) < self._duration):
             raise InputError(f"{self.label} is cut short: it ends at {seconds + period:.2f} s of "
                              f"{self._duration:.2f} s; copy it again")
         if damaged:
@@ -139,14 +157,16 @@ class Video(Source):
 
 
 class _Converter:
-    """Turns decoded frames into upright arrays.
+    """Turns decoded frames into arrays as a player shows them: with square pixels, and then turned and flipped.
 
     A filter graph draws its output from a pool. `VideoFrame.reformat` asks for fresh memory for every frame, and the
     page faults cost twice as much as the conversion.
     """
 
-    def __init__(self, label: str, grey: bool) -> None:
+    def __init__(self, label: str, stream: VideoStream, grey: bool) -> None:
         self._label, self._format = label, "gray" if grey else "bgr24"
+        self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        self.stored_size: Size | None = None  # upright, if the pixels are not square
         self._layout: tuple[object, ...] = ()
 
     def __call__(self, frame: av.VideoFrame) -> Image:
@@ -164,10 +184,31 @@ class _Converter:
         graph = Graph()
         source = graph.add("buffer", video_size=f"{frame.width}x{frame.height}", pix_fmt=frame.format.name,
                            time_base="1/1", colorspace=str(frame.colorspace), range=str(frame.color_range))
-        turns = [graph.add(name, threads="1", **options) for name, options in _TURNS.get(frame.rotation % 360, ())]
-        graph.link_nodes(source, *turns, graph.add("scale", threads="1"), graph.add("format", self._format),
-                         graph.add("buffersink")).configure()
+        transposed, flips = self._orientation(frame)
+        stored, shown = ((height, width) if transposed else (width, height) for width, height in (
+            (frame.width, frame.height), (round(frame.width * self._pixel_aspect), frame.height)))
+        if shown != stored:
+            self.stored_size = stored
+            check_size(shown, f"{self._label}, with its pixels made square,")
+        turns = [graph.add("transpose", threads="1", dir="cclock_flip")] if transposed else []
+        graph.link_nodes(source, *turns, *(graph.add(flip, threads="1") for flip in flips),
+                         graph.add("scale", threads="1", w=str(shown[0]), h=str(shown[1])),
+                         graph.add("format", self._format), graph.add("buffersink")).configure()
         return graph
+
+    def _orientation(self, frame: av.VideoFrame) -> tuple[bool, list[str]]:
+        """Whether the display matrix exchanges rows and columns, and FFmpeg's filters for the flips that follow."""
+        tag = frame.side_data.get("DISPLAYMATRIX")
+        # The stored point (x, y) is shown at (x, y) @ matrix.
+        matrix = np.eye(2) if tag is None else np.frombuffer(bytes(tag), np.int32).reshape(3, 3)[:2, :2].astype(float)
+        straight, crossed = np.diag(matrix), np.diag(matrix[::-1])
+        least, most = sorted(np.abs(terms).sum() for terms in (straight, crossed))
+        if least > 0.02 * most:
+            raise InputError(f"{self._label} is tagged to be shown at a slant; convert it with ffmpeg, which applies "
+                             "the tag")
+        transposed = bool(np.abs(crossed).sum() > least)
+        return transposed, [flip for flip, term in zip(("hflip", "vflip"), crossed if transposed else straight,
+                                                       strict=True) if term < 0]
 
 
 def _reason(error: av.FFmpegError) -> str:

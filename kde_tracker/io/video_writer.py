@@ -8,6 +8,7 @@ import av
 import cv2
 from av.video.stream import VideoStream
 
+from kde_tracker.archive import writing
 from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
 from kde_tracker.io.video import Video
@@ -25,7 +26,7 @@ class VideoWriter:
 
     def __init__(self, path: str | Path, fps: float, quality: int = 23, quick: bool = False) -> None:
         self._fps, self._options = fps, {"crf": str(quality), "bf": "0", **(_QUICK if quick else _CAREFUL)}
-        kind = video_format(path)
+        self._path, kind = path, video_format(path)
         self._container = av.open(str(Path(path).absolute()), "w", format=kind,
                                   options={"movflags": "faststart"} if kind in ("mp4", "mov") else {})
         self._stream: VideoStream | None = None
@@ -45,10 +46,11 @@ class VideoWriter:
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         self._frames, self._ticks = self._frames + 1, max(round((time - self._start) / _TICK), self._ticks + 1)
         frame.pts, frame.time_base = self._ticks, _TICK
-        self._encode(frame)
+        with writing(self._path):
+            self._encode(frame)
 
     def close(self) -> None:
-        with self._container:
+        with writing(self._path), self._container:
             if self._stream is not None:
                 self._encode(None)
 

@@ -16,7 +16,7 @@ from rosbags.rosbag2 import Writer
 
 from kde_tracker.body.surface import Body
 from kde_tracker.cli.main import main
-from kde_tracker.io.bags import message_types
+from kde_tracker.io.bags.reading import message_types
 from kde_tracker.io.calibration import info_from_camera, read_calibration, write_calibration
 from kde_tracker.io.sources import open_source, source_of
 from kde_tracker.io.tracks import read_result

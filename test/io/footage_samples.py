@@ -29,20 +29,22 @@ def write_video(path, count=10, fps=30, times=None, size=SIZE):
     return path
 
 
-def encode(path, images, codec="libx264", pixels="yuv420p", rotation=0, fps=30, **options):
-    """A video as another program would write it. `rotation` is the tag, in degrees anticlockwise."""
+def encode(path, images, codec="libx264", pixels="yuv420p", matrix=None, pixel_aspect=None, fps=30, **options):
+    """A video as another program would write it. The stored point (x, y) is to be shown at (x, y) @ `matrix`."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=Fraction(fps), options=options)
         encoder = stream.codec_context
         encoder.height, encoder.width, encoder.pix_fmt = *images[0].shape[:2], pixels
+        if pixel_aspect:
+            encoder.sample_aspect_ratio = pixel_aspect
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
         container.mux(stream.encode())
-    if rotation:  # the track header's matrix, as a phone sets it
+    if matrix is not None:  # the track header's matrix, as a phone sets it
         data = bytearray(path.read_bytes())
-        cosine, sine = (round(part(np.radians(rotation))) << 16 for part in (np.cos, np.sin))
+        (a, b), (c, d) = np.rint(np.multiply(matrix, 1 << 16))
         at = data.index(b"tkhd") + 44
-        data[at:at + 36] = np.array([cosine, -sine, 0, sine, cosine, 0, 0, 0, 1 << 30], ">i4").tobytes()
+        data[at:at + 36] = np.array([a, b, 0, c, d, 0, 0, 0, 1 << 30], ">i4").tobytes()
         path.write_bytes(data)
     return path
 

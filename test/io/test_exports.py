@@ -1,10 +1,15 @@
 """Each export is opened by a reader that is not ours, and must give the tracked joint centres to 1 mm."""
 
 import io
+import resource
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+import yaml
 from result_samples import SETTLING, joints_of, tracked, write_result
 
 from kde_tracker.body.skeleton import JOINT_NAMES, STATE_NAMES
@@ -74,15 +79,27 @@ def test_trc_is_y_up_and_leaves_gaps_empty(tmp_path, result, people):
     assert {len(row.removesuffix("\t").split("\t")) for row in rows} == {62}  # as OpenSim counts the cells
 
 
+def read_bag(path):
+    """Each (topic, message), as a stock Humble finds them: in sqlite3, with metadata of version 8 or less."""
+    decoders = pytest.importorskip("mcap_ros2.decoder").DecoderFactory()
+    metadata = yaml.safe_load((path / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    assert metadata["storage_identifier"] == "sqlite3" and metadata["version"] <= 8
+    with closing(sqlite3.connect(path / metadata["relative_file_paths"][0])) as database:
+        for topic, key, kind, definition, data in database.execute(
+                "SELECT name, topic_id, type, encoded_message_definition, data FROM messages JOIN topics ON topic_id = "
+                "topics.id JOIN message_definitions ON topic_type = type ORDER BY messages.id"):
+            schema = SimpleNamespace(id=key, name=kind, encoding="ros2msg", data=definition.encode())
+            yield topic, decoders.decoder_for("cdr", schema)(data)
+
+
 def test_the_bag_poses_its_own_urdf(tmp_path, result, people):
-    yourdfpy, reader = pytest.importorskip("yourdfpy"), pytest.importorskip("mcap_ros2.reader")
-    assert run("export", result, "--out", tmp_path / "states") == 0
+    yourdfpy = pytest.importorskip("yourdfpy")
+    assert run("export", result, "--out", tmp_path / "states #1") == 0
     stamps, joints = [], []
-    for record in reader.read_ros2_messages(next((tmp_path / "states").glob("*.mcap")),
-                                            ["/robot_description", "/joint_states"], log_time_order=False):
-        message = record.ros_msg
-        if record.channel.topic == "/robot_description":
+    for topic, message in read_bag(tmp_path / "states #1"):
+        if topic == "/robot_description":
             robot = yourdfpy.URDF.load(io.StringIO(message.data), load_meshes=False)
+        if topic != "/joint_states":
             continue
         robot.update_cfg(dict(zip(message.name, message.position, strict=True)))
         stamps.append(message.header.stamp.sec + 1e-9 * message.header.stamp.nanosec)
@@ -117,6 +134,9 @@ def test_each_person_gets_a_plot(tmp_path, result):
     ("export take.csv --out absent/take.trc", "there is no folder absent"),
     ("export absent.csv --out take.trc", "absent.csv"),
     ("export nobody.csv --out take.trc", "nobody was tracked"),
+    ("export take.csv --out take.trc --fixed-lengths", "leave out --fixed-lengths"),
+    ("export take.csv --out take.bvh --world-frame map", "leave out --world-frame"),
+    ("export take.csv --out take.bvh --up north", "choose one of x, y, z"),
     ("plot take.csv --out take.doc", ".png"),
     ("plot take.csv --out take.png --angles tail", "no angle's name contains 'tail'")])
 def test_mistakes_get_one_message_and_write_nothing(tmp_path, result, monkeypatch, capsys, words, message):
@@ -126,3 +146,17 @@ def test_mistakes_get_one_message_and_write_nothing(tmp_path, result, monkeypatc
     assert main(words.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(("command", "name"), [("export", "a.bvh"), ("export", "a.trc"), ("export", "states"),
+                                               ("plot", "a.png"), ("plot", "a.svg")])
+def test_a_full_disk_names_the_file_and_leaves_none(tmp_path, result, capsys, command, name):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+    try:
+        status = run(command, result, "--person", 2, "--out", tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert status == 1 and str(tmp_path / name) in line and "make room" in line
+    assert list(tmp_path.iterdir()) == [result]

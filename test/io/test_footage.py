@@ -100,6 +100,30 @@ def test_the_rest_carry_on_when_a_video_is_cut_short(tmp_path):
         numbers(Footage([cut]))
 
 
+def test_every_video_that_is_cut_short_is_named(tmp_path):
+    for name in "abc":
+        path = write_video(tmp_path / f"{name}.mp4", 60)
+        path.write_bytes(path.read_bytes()[:-600])
+    with pytest.raises(InputError, match=r"a\.mp4 is cut short.*b\.mp4 is cut short.*c\.mp4 is cut short"):
+        numbers(Footage([tmp_path]))
+
+
+def test_fps_gives_slow_motion_its_true_rate(tmp_path):
+    footage = Footage([write_video(tmp_path / "a.mp4", 12, fps=15)], fps=60)
+    assert [views.time for views in footage] == pytest.approx(np.arange(12) / 60)
+    assert (footage.fps, footage.expected_count, len(footage.sources["a"].sample(4))) == (60, 12, 4)
+
+
+def test_a_part_keeps_its_frames_numbers(tmp_path):
+    inputs = [write_video(tmp_path / "a.mkv", 30)]
+    footage = Footage(inputs, start=1 / 3, end=0.5)
+    assert numbers(footage) == [(i, {"a": i}) for i in range(10, 15)] and footage.expected_count == 5
+    with pytest.raises(InputError, match=r"no frame lies between .* 0\.97 s"):
+        numbers(Footage(inputs, start=5))
+    with pytest.raises(InputError, match="a later end"):
+        Footage(inputs, start=2, end=1)
+
+
 def test_a_new_size_is_scaled_back_and_a_new_shape_ends_the_camera(tmp_path):
     write_folder(tmp_path / "a", range(6))
     for frames, size in [([0, 1], SIZE), ([2, 3], (128, 96)), ([4, 5], (48, 64))]:

@@ -75,6 +75,11 @@ def test_compressed_images(stored, format):
     np.testing.assert_array_equal(image[INSIDE], SCENE[INSIDE])
 
 
+def test_bayer_that_was_turned_grey_before_compression_is_taken_as_sent():
+    sent = SimpleNamespace(format="bayer_rggb8; jpeg compressed mono8", data=cv2.imencode(".png", SCENE[..., 2])[1])
+    np.testing.assert_array_equal(image_of(sent), SCENE[..., 2])
+
+
 def test_an_unknown_encoding_is_named_with_the_supported_ones():
     with pytest.raises(InputError, match=r"'32FC1'.*bgr8.*nv21"):
         image_of(message(SCENE, "32FC1"))

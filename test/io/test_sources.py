@@ -15,6 +15,7 @@ from kde_tracker.errors import InputError
 from kde_tracker.io import video
 from kde_tracker.io.addresses import hide_secrets, public_name
 from kde_tracker.io.backgrounds import read_backgrounds
+from kde_tracker.io.footage import Footage
 from kde_tracker.io.sources import find_sources, open_source, source_of
 from kde_tracker.io.video_writer import VideoWriter
 
@@ -46,16 +47,6 @@ def test_uneven_frames_keep_their_times(tmp_path):
     np.testing.assert_allclose(read(write_video(tmp_path / "a.mp4", times=uneven))[0], uneven, atol=1e-4)
 
 
-@pytest.mark.parametrize("rotation", [90, 180, 270])
-def test_a_rotation_tag_is_obeyed(tmp_path, rotation):
-    upright = numbered(0b11110000)
-    upright[:24] //= 3
-    stored = np.ascontiguousarray(np.rot90(upright, -rotation // 90))
-    (_, image), = open_source(encode(tmp_path / "phone.mp4", [stored], rotation=rotation))
-    assert image.shape == upright.shape and image.flags.c_contiguous
-    assert cv2.absdiff(image, upright).mean() < 4
-
-
 def test_a_written_video_is_plain_h264_and_keeps_its_colours(tmp_path):
     picture = np.full((45, 63, 3), (30, 90, 220), np.uint8)
     with VideoWriter(tmp_path / "odd.mp4", 29.97) as writer:
@@ -75,6 +66,32 @@ def test_a_cut_video_gives_its_frames_and_then_says_so(tmp_path, name):
     with pytest.raises(InputError, match=r"is cut short: it ends at \d\.\d\d s of 4\.00 s"):
         numbers.extend(number_of(image) for _, image in open_source(path))
     assert 10 < len(numbers) < 120 and numbers[:10] == list(range(10))
+
+
+@pytest.mark.parametrize("codec", ["mjpeg", "mpeg4"])
+def test_a_cut_avi_is_held_to_its_header(tmp_path, codec):
+    noise = np.random.default_rng(0).integers(0, 256, (60, 48, 64, 3), np.uint8)
+    path = encode(tmp_path / "a.avi", noise, codec, "yuvj420p" if codec == "mjpeg" else "yuv420p")
+    assert len(read(path)[0]) == 60
+    path.write_bytes(path.read_bytes()[:path.stat().st_size * 7 // 10])
+    with pytest.raises(InputError, match=r"a\.avi is cut short: it ends at 1\.\d\d s of 2\.00 s"):
+        read(path)
+
+
+def test_longer_sound_is_no_fault_and_hides_no_cut(tmp_path):
+    with av.open(str(path := tmp_path / "a.mkv"), "w") as container:
+        pictures, sound = container.add_stream("ffv1", rate=10), container.add_stream("pcm_s16le", 8000, layout="mono")
+        pictures.codec_context.width, pictures.codec_context.height = 64, 48
+        for number in range(40):
+            if number < 25:
+                container.mux(pictures.encode(av.VideoFrame.from_ndarray(numbered(number), format="bgr24")))
+            samples = av.AudioFrame.from_ndarray(np.zeros((1, 800), np.int16), layout="mono")
+            samples.sample_rate, samples.pts = 8000, 800 * number
+            container.mux(sound.encode(samples))
+    assert read(path)[1] == list(range(25))
+    path.write_bytes(path.read_bytes()[:path.stat().st_size // 2])
+    with pytest.raises(InputError, match="is cut short"):
+        read(path)
 
 
 @pytest.mark.parametrize("count", [3, 40, 250])
@@ -143,6 +160,26 @@ def test_a_device_is_read_until_it_is_unplugged(monkeypatch, device):
     assert source_of(device).live and 0 == first < second and (number_of(one), number_of(two)) == (1, 2)
     with pytest.raises(InputError, match="device 0 stopped"):
         next(frames)
+
+
+def test_a_device_is_asked_for_a_mode_and_says_what_it_gives_instead(monkeypatch, caplog):
+    class Capture(dict):
+        def set(self, key, value):
+            self[key] = min(value, 30) if key == cv2.CAP_PROP_FPS else value
+
+        def read(self):
+            return True, numbered(1, (self[cv2.CAP_PROP_FRAME_WIDTH], self[cv2.CAP_PROP_FRAME_HEIGHT]))
+
+        isOpened = release = staticmethod(lambda: True)
+
+    capture = Capture()
+    monkeypatch.setattr(cv2, "VideoCapture", lambda _: capture)
+    assert Footage([0], size=(320, 240), fps=15, pixel_format="yuyv").sizes == {"camera": (320, 240)}
+    assert (capture[cv2.CAP_PROP_FOURCC], capture[cv2.CAP_PROP_FPS]) == (cv2.VideoWriter.fourcc(*"YUYV"), 15)
+    assert not caplog.text
+    assert Footage([0], size=(320, 240), fps=60).sizes and "gives 30 fps, not 60" in caplog.text
+    with pytest.raises(InputError, match="such as MJPG"):
+        Footage([0], pixel_format="motion jpeg")
 
 
 @contextmanager

@@ -15,8 +15,10 @@ import numpy as np
 from kde_tracker.archive import replacing
 from kde_tracker.errors import CalibrationError
 from kde_tracker.geometry.camera import Camera
+from kde_tracker.io.calibration.easymocap import LENS_FILE, POSE_FILE, parse_easymocap
 from kde_tracker.io.calibration.fields import lens_from_info
-from kde_tracker.io.calibration.formats import blaming, parse_qualisys, parse_ros_yaml, parse_toml
+from kde_tracker.io.calibration.formats import blaming, parse_qualisys, parse_ros_yaml, parse_toml, yaml_fields
+from kde_tracker.io.names import match_names
 
 MAX_FILE_BYTES = 1 << 20
 MAX_CAMERAS = 256
@@ -26,42 +28,61 @@ YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def read_calibration(path: str | Path) -> dict[str, Camera]:
-    """The cameras, by name, of a .toml, .yaml or .qca.txt file, or of a folder of ROS .yaml files.
+    """The cameras, by name, of a .toml, .yaml or .qca.txt file, or of a folder of ROS's or EasyMocap's YAML files.
 
-    In a folder, each file's stem names its camera. A camera with intrinsics only has `placed` False.
+    In a folder of ROS files, each stem names its camera. A camera with intrinsics only has `placed` False.
     """
     path = Path(path).expanduser()
-    if path.is_dir():
-        files = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in YAML_SUFFIXES)
-        if not files:
-            raise CalibrationError(f"the folder {path} has no ROS camera .yaml files; name the calibration file itself")
+    if not path.exists():
+        raise CalibrationError(f"there is no calibration at {path}; check the path, or make one with "
+                               "'kde-tracker calibrate'")
+    folder = path if path.is_dir() else path.parent
+    files = sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() in YAML_SUFFIXES)
+    easymocap = {file.stem: file for file in files if file.stem in (LENS_FILE, POSE_FILE)}
+    if easymocap and path in (folder, *easymocap.values()):
+        cameras = _read_easymocap(easymocap, folder)
+    elif not path.is_dir():
+        cameras = _read_file(path, alone=True)
+    elif files:
         cameras = [camera for file in files for camera in _read_file(file, alone=False)]
     else:
-        cameras = _read_file(path, alone=True)
+        raise CalibrationError(f"the folder {path} has no ROS camera .yaml files; name the calibration file itself")
     with blaming(str(path)):
         _check_rig(cameras)
     return {camera.name: camera for camera in cameras}
 
 
 def _read_file(path: Path, alone: bool) -> list[Camera]:
-    if not path.is_file():
-        raise CalibrationError(f"there is no calibration at {path}; check the path, or make one with "
-                               "'kde-tracker calibrate'")
     with blaming(str(path)):
         suffix = path.suffix.lower()
         if suffix not in (".toml", ".txt", ".qca", *YAML_SUFFIXES):
-            raise CalibrationError("give a .toml (Anipose, Pose2Sim), .yaml (ROS) or .qca.txt (Qualisys) calibration")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise CalibrationError(f"it is over {MAX_FILE_BYTES >> 20} MiB, which is too large; check the path")
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise CalibrationError("it is not UTF-8 text; save it as UTF-8") from None
-        except OSError as error:
-            raise CalibrationError(f"it cannot be read ({error.strerror}); check its permissions") from None
+            raise CalibrationError("give a .toml (Anipose, Pose2Sim, caliscope), .yaml (ROS), intri.yml (EasyMocap) or "
+                                   ".qca.txt (Qualisys) calibration")
         if suffix in YAML_SUFFIXES:
-            return [parse_ros_yaml(text, path.stem, rename=alone)]
-        return parse_toml(text) if suffix == ".toml" else parse_qualisys(text)
+            return [parse_ros_yaml(yaml_fields(_text(path)), path.stem, rename=alone)]
+        return (parse_toml if suffix == ".toml" else parse_qualisys)(_text(path))
+
+
+def _read_easymocap(files: Mapping[str, Path], folder: Path) -> list[Camera]:
+    documents = {}
+    for stem, file in files.items():
+        with blaming(str(file)):
+            documents[stem] = yaml_fields(_text(file))
+    with blaming(str(folder)):
+        if LENS_FILE not in documents:
+            raise CalibrationError(f"{POSE_FILE}.yml holds only poses; put EasyMocap's {LENS_FILE}.yml beside it")
+        return parse_easymocap(documents[LENS_FILE], documents.get(POSE_FILE))
+
+
+def _text(path: Path) -> str:
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+            raise CalibrationError(f"it is too large, over {MAX_FILE_BYTES >> 20} MiB, or no file; check the path")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise CalibrationError("it is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise CalibrationError(f"it cannot be read ({error.strerror}); check its permissions") from None
 
 
 def _check_rig(cameras: Sequence[Camera]) -> None:
@@ -88,19 +109,21 @@ def _check_rig(cameras: Sequence[Camera]) -> None:
 def select_cameras(cameras: Mapping[str, Camera], names: Iterable[str], need_poses: bool = True) -> list[Camera]:
     """The cameras called `names`, in that order. Several must all be placed, unless `need_poses` is False.
 
-    A lone camera without a pose, as in a ROS file, serves a lone input of any name.
+    Names need only be alike: see `match_names`. A lone camera without a pose, as in a ROS file, serves a lone input of
+    any name.
     """
     names = list(names)
     if len(names) == len(cameras) == 1:
         (only,) = cameras.values()
         if not only.placed:
             return [replace(only, name=names[0])]
-    missing = [name for name in names if name not in cameras]
+    matched = match_names(names, cameras, "the calibration's cameras are")
+    missing = [name for name in names if name not in matched]
     if missing:
         raise CalibrationError(f"the calibration has no camera {', '.join(map(repr, missing))}; its cameras are "
-                               f"{', '.join(cameras)}. Name each video or topic after its camera, or change 'name' in "
-                               "the calibration")
-    chosen = [cameras[name] for name in names]
+                               f"{', '.join(cameras)}. Name each video or topic after its camera, or give it as "
+                               "NAME=INPUT")
+    chosen = [cameras[name] if name in cameras else replace(cameras[matched[name]], name=name) for name in names]
     if need_poses:
         require_poses(chosen)
     return chosen

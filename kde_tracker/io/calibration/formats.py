@@ -1,5 +1,6 @@
-"""Parsers of calibration text: Anipose and Pose2Sim TOML, ROS camera YAML, and Qualisys XML."""
+"""Parsers of calibration text: Anipose, Pose2Sim and caliscope TOML, ROS camera YAML, and Qualisys XML."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -44,9 +45,12 @@ def parse_toml(text: str) -> list[Camera]:
     unit = str(metadata.get("unit", "m")).strip().lower() if isinstance(metadata, dict) else "m"
     if unit not in METRES_PER_UNIT:
         raise CalibrationError(f"the unit is '{unit}'; use one of {', '.join(METRES_PER_UNIT)}")
+    if isinstance(nested := document.get("cameras"), dict):  # caliscope's, whose videos are cam_0.mp4...
+        document |= {f"cam_{key}": table for key, table in nested.items()}
     cameras = [_toml_camera(str(table.get("name", "")).strip() or key, table, METRES_PER_UNIT[unit])
                for key, table in document.items()
-               if isinstance(table, dict) and table.keys() & {"matrix", "distortions", "translation"}]
+               if isinstance(table, dict) and table.keys() & {"matrix", "distortions", "translation"}
+               and table.get("ignore") is not True]
     # Before the poses are calibrated, both tools write zeros for every one.
     if all(not camera.translation.any() and np.array_equal(camera.rotation, np.eye(3)) for camera in cameras):
         return [replace(camera, rotation=LEVEL_ROTATION, placed=False) for camera in cameras]
@@ -65,19 +69,24 @@ def _toml_camera(name: str, table: Mapping[str, Any], metres_per_unit: float) ->
         return placed(camera, numbers(table, "rotation", 3, 9), numbers(table, "translation", 3) * metres_per_unit)
 
 
-def parse_ros_yaml(text: str, name: str, rename: bool) -> Camera:
-    """A camera_calibration file, or an echoed CameraInfo. With `rename`, the file's `camera_name` replaces `name`."""
+def yaml_fields(text: str) -> dict[str, Any]:
+    """The first document of a YAML file, OpenCV's included, with every scalar as text."""
     import yaml
 
     try:
-        document = next(yaml.load_all(text, yaml.BaseLoader), None)  # every scalar stays text
+        document = next(yaml.load_all(re.sub(r"\A%YAML:.*", "", text), yaml.BaseLoader), None)
     except (yaml.YAMLError, RecursionError) as error:
         raise CalibrationError(f"this is not valid YAML ({' '.join(str(error).split())}); mend that line") from None
-    fields = document if isinstance(document, dict) else {}
+    return document if isinstance(document, dict) else {}
+
+
+def parse_ros_yaml(fields: Mapping[str, Any], name: str, rename: bool) -> Camera:
+    """A camera_calibration file, or an echoed CameraInfo. With `rename`, the file's `camera_name` replaces `name`."""
     info = {INFO_KEYS.get(key, str(key)): value for key, value in fields.items()}
     missing = [key for key, short in INFO_KEYS.items() if short not in info and len(key) > 1]
     if missing:
-        raise CalibrationError(f"it has no {', '.join(missing)}; give a file as ROS camera_calibration writes it")
+        raise CalibrationError(f"it has no {', '.join(missing)}; give a file as ROS camera_calibration writes it, "
+                               "or EasyMocap's intri.yml and extri.yml under those names")
     for key in ("camera_name", "distortion_model"):
         if not isinstance(info.get(key, ""), str):
             raise CalibrationError(f"'{key}' must be one word")

@@ -33,12 +33,14 @@ def motion_files(given: Sequence[Path]) -> list[Path]:
     return list({path.resolve(): path for path in paths}.values())
 
 
-def _tracked(path: Path) -> list[Motion]:
+def _tracked(path: Path, up: str | None) -> list[Motion]:
     """A result's stretches, without the frames in which most joints were inferred: those came from a prior."""
     from kde_tracker.io.tracks import choose_tracks
+    from kde_tracker.io.upright import rotation_for, turned
 
-    motions = []
-    for track in choose_tracks(path):
+    motions, tracks = [], choose_tracks(path)
+    rotation = rotation_for(path, tracks, up)
+    for track in (turned(track, rotation) for track in tracks):
         seen = track.seen.mean(axis=1) >= 0.5
         rows = {field.name: getattr(track, field.name) for field in fields(track)}
         if seen.any():
@@ -65,7 +67,7 @@ def read_motions(path: str | Path, *, fps: float | None = None, up: str | None =
     if suffix not in SUFFIXES:
         raise InputError(f"{path} is not a motion file; give a .bvh, an .amc with its .asf beside it, or a result .csv")
     if suffix == ".csv":
-        return _tracked(path)
+        return _tracked(path, up)
     for name, value, choices in (("up axis", up, UP_AXES), ("unit", unit, UNITS)):
         if value is not None and value not in choices:
             raise InputError(f"the {name} is '{value}'; choose one of {', '.join(choices)}")
