@@ -3,8 +3,8 @@
 # The launch files set the commented-out ones from their own arguments.
 /**:
   ros__parameters:
-    # Camera names, as a list or joined by commas; /lab/left is the camera left in another namespace. Empty for all
-    # in the calibration, or else the one called camera.
+    # Cameras, as a list or joined by commas: names, namespaces such as /lab/left, or NAME=/any/image/topic. Empty
+    # for all in the calibration, or else the one called camera.
     # cameras: ""
 
     # Calibration file; needed for several cameras. Without one, camera_info is read.
@@ -13,11 +13,14 @@
     # Folder with a picture of the empty room from each camera. Without one, the background is learned.
     # backgrounds: ""
 
-    # Which images to take; auto takes raw ones if they are published. One of auto, raw, compressed.
+    # Which images to take; auto takes raw ones if they arrive, and else compressed. One of auto, raw, compressed.
     # transport: "auto"
 
     # Reliability of the image subscriptions; auto follows the publisher. One of auto, reliable, best_effort.
     reliability: "auto"
+
+    # The images are mirror images. They are flipped back, with their backgrounds and masks.
+    # mirrored: false
 
     # Use the masks on <camera>/user_mask, stamped like their images.
     user_masks: false

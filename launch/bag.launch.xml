@@ -2,7 +2,7 @@
      ros2 launch kde_tracker bag.launch.xml bag:=take1 cameras:=/cam01,/cam02 calibration:=rig.toml -->
 <launch>
   <arg name="bag" description="The bag's folder."/>
-  <arg name="cameras" description="The namespaces of the bag's image_raw topics, joined by commas."/>
+  <arg name="cameras" description="The namespaces of the bag's image_raw topics, or NAME=/image/topic, joined by commas."/>
   <arg name="loop" default="false" description="Play the bag again and again."/>
   <arg name="rate" default="1.0" description="Playback speed."/>
   <arg name="delay" default="5.0" description="Seconds for the nodes to start in. Their first run needs up to 60."/>

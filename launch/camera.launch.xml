@@ -7,10 +7,14 @@
   <arg name="namespace" default="mocap" description="Keeps these topics apart from a robot's own."/>
   <arg name="camera_parameters" default="$(find-pkg-share kde_tracker)/config/camera.yaml"/>
 
-  <node pkg="kde_tracker" exec="camera" namespace="$(var namespace)/$(var camera)" output="screen">
-    <param from="$(var camera_parameters)"/>
-    <param name="source" value="$(var source)" type="str"/>
-    <param name="calibration" value="$(var calibration)" type="str"/>
-    <param name="loop" value="$(var loop)"/>
-  </node>
+  <group>
+    <!-- Launch joins the two names. Joined here, the namespace / would give //camera. -->
+    <push-ros-namespace namespace="$(var namespace)"/>
+    <node pkg="kde_tracker" exec="camera" namespace="$(var camera)" output="screen">
+      <param from="$(var camera_parameters)"/>
+      <param name="source" value="$(var source)" type="str"/>
+      <param name="calibration" value="$(var calibration)" type="str"/>
+      <param name="loop" value="$(var loop)"/>
+    </node>
+  </group>
 </launch>

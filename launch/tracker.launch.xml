@@ -1,9 +1,10 @@
 <!-- Track cameras that are already publishing: the voter, the tracker, robot_state_publisher and, if wanted, RViz. -->
 <launch>
-  <arg name="cameras" default="" description="Camera names, joined by commas. Empty for all in the calibration."/>
+  <arg name="cameras" default="" description="Names, namespaces or NAME=/image/topic, joined by commas. Empty for all in the calibration."/>
   <arg name="calibration" default="" description="Calibration file; needed for several cameras."/>
   <arg name="backgrounds" default="" description="Folder with a picture of the empty room from each camera."/>
   <arg name="transport" default="auto" description="auto, raw or compressed."/>
+  <arg name="mirrored" default="false" description="The images are mirror images."/>
   <arg name="world_frame" default="world" description="Name of the calibration's world frame."/>
   <arg name="result" default="" description="Also write a result file here."/>
   <arg name="overlay_video" default="" description="Also write a video of the overlays here."/>
@@ -21,6 +22,7 @@
     <param name="calibration" value="$(var calibration)" type="str"/>
     <param name="backgrounds" value="$(var backgrounds)" type="str"/>
     <param name="transport" value="$(var transport)" type="str"/>
+    <param name="mirrored" value="$(var mirrored)"/>
     <param name="world_frame" value="$(var world_frame)" type="str"/>
     <param name="result" value="$(var result)" type="str"/>
     <param name="overlay_video" value="$(var overlay_video)" type="str"/>

@@ -11,16 +11,19 @@ from concurrent.futures import wait
 from contextlib import closing
 
 from builtin_interfaces.msg import Time
+from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from std_msgs.msg import Header
+from std_msgs.msg import Empty, Header
 
 from kde_tracker.arrays import Array
-from kde_tracker.errors import CalibrationError, InputError
+from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.addresses import is_url
 from kde_tracker.io.calibration import camera_from_info, info_from_camera, read_calibration, select_cameras
+from kde_tracker.io.devices import Device
 from kde_tracker.io.image_messages import seconds_of
+from kde_tracker.io.pictures import check_size, resized, same_shape
 from kde_tracker.io.sources import MAX_CAMERAS, find_sources, source_of
 from kde_tracker.ros.inbox import Inbox
 from kde_tracker.ros.messages import image_message, jpeg_message, stamp_of
@@ -31,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 IMAGE_DEPTH = 4  # images kept for a reliable subscriber that missed one
 LEAD = 1.0  # seconds from proposing a start to playing, in which the other cameras hear of it
+PATIENCE = 10.0  # seconds without a word from a node that advertises `preparing`, after which it is not waited for
 BEHIND = 0.25  # seconds; a recording that is later than this skips frames
 RETRY = 1.0  # seconds between attempts to reopen a live source
 CLOCK_DRIFT = 1e-3  # the most that a live source's clock may run slow, as a fraction
@@ -49,6 +53,9 @@ class CameraNode(Shell):
         self._info_message: CameraInfo | None = None
         self._camera: Camera | None = None
         self._start_time = math.inf  # of a recording, in ROS time
+        self._preparing = f"{self.rig_namespace}/preparing"
+        self._held_since = math.inf  # the last sign of life on that topic
+        self._awaited = "the source"
         self._inbox = Inbox(self)
         self._stopping = threading.Event()
         self._fault = ""
@@ -60,10 +67,26 @@ class CameraNode(Shell):
         if settings.calibration:
             (self._camera,) = select_cameras(read_calibration(settings.calibration), [self._name])
         spec = os.path.expandvars(settings.source) if is_url(settings.source) else settings.source
-        self._source = source_of(spec, settings.fps, self._name, self._camera.size if self._camera else None)
+        self._source = source_of(spec, name=self._name)
+        self._configure_source()
         self._origin = 0.0  # a bag's cameras keep their offsets from the first of them
         if self._source.stamped:
             self._origin = min(next(source.frames())[0] for source in find_sources([spec]).values())
+
+    def _configure_source(self) -> None:
+        settings, source = self._settings, self._source
+        size = settings.image_width, settings.image_height
+        if any(size) and not all(size):
+            raise InputError("only one of the parameters image_width and image_height is set; give both")
+        source.set_mode(size if all(size) else None, settings.pixel_format)
+        if isinstance(source, Device) and self._camera:
+            source.size = source.size or self._camera.size
+        if settings.fps and (source.stamped or is_url(settings.source)):  # one file of parameters may serve a mixed rig
+            logger.warning("%s is timed by its own clock, so the parameter fps has no effect", source.label)
+        elif settings.fps:
+            source.set_rate(settings.fps)
+        if source.live and (settings.loop or settings.duration or settings.speed != 1):
+            raise InputError(f"{source.label} is live; leave out loop, duration and speed, which are for recordings")
 
     def start(self) -> None:
         if self._settings.synchronise and not self._source.live:
@@ -71,6 +94,7 @@ class CameraNode(Shell):
             self._announcer = self.create_publisher(Time, topic, LATCHED)
             self._inbox.subscribe(Time, topic, QoSProfile(depth=MAX_CAMERAS, durability=LATCHED.durability),
                                   lambda stamp: self._start_by(seconds_of(stamp)))
+            self._inbox.subscribe(Empty, self._preparing, 1, self._note_preparing)
         logger.info("ready to publish %s", self._source.label)
         self._playing = in_background(self._relay if self._source.live else self._play)
         self.cleanup.callback(wait, [self._playing], timeout=1.0)
@@ -86,7 +110,12 @@ class CameraNode(Shell):
         elif self._start_time == math.inf and not self._source.live and self.seconds():  # a simulated clock starts at 0
             if not self._settings.synchronise:
                 self._start_time = self.seconds()
-            elif self._is_watched() and not self.count_publishers(f"{self.rig_namespace}/preparing"):
+            elif self._is_held():
+                self._awaited = "the nodes that are still loading"
+            elif not (self._is_watched(self._raw) or self._is_watched(self._compressed)):
+                self._awaited = f"a subscriber to {self._raw.topic_name}"
+            else:
+                self._awaited = "the source"
                 self._start_by(math.ceil((self.seconds() + LEAD) * 10) / 10)
 
     def status(self) -> Status:
@@ -95,7 +124,18 @@ class CameraNode(Shell):
         values = {"source": self._source.label, "rate_hz": rate, "frames": self._frames, "skipped": self._skipped}
         if self._fault:
             return ERROR, self._fault, values
-        return (OK, "publishing", values) if rate else (WARN, "waiting for the source, or for a subscriber", values)
+        return (OK, "publishing", values) if rate else (WARN, f"waiting for {self._awaited}", values)
+
+    def _note_preparing(self, _: Empty) -> None:
+        self._held_since = time.monotonic()
+
+    def _is_held(self) -> bool:
+        """Whether a node is preparing. The graph alone is not trusted: it can keep a publisher that has gone."""
+        if not self.count_publishers(self._preparing):
+            self._held_since = math.inf
+            return False
+        self._held_since = min(self._held_since, time.monotonic())
+        return time.monotonic() - self._held_since < PATIENCE
 
     def _start_by(self, start_time: float) -> None:
         """The recordings agree on the earliest start proposed. Each repeats it, so a restarted one falls in step."""
@@ -160,35 +200,39 @@ class CameraNode(Shell):
                 self._stopping.wait(RETRY)
             gc.collect()  # as in `_play`
 
-    def _is_watched(self) -> bool:
-        return bool(self._raw.get_subscription_count() or self._compressed.get_subscription_count())
+    def _is_watched(self, publisher: Publisher) -> bool:
+        """The publisher and the graph count separately, and the word of either will do."""
+        return bool(publisher.get_subscription_count() or self.count_subscribers(publisher.topic_name))
 
     def _publish(self, seconds: float, image: Array) -> None:
+        if self._camera and (stored := self._source.stored_size) and same_shape(self._camera.size, stored):
+            image = resized(image, stored)  # the other nodes have this calibration too, of non-square pixels
         header, size = Header(stamp=stamp_of(seconds), frame_id=self._frame_id), (image.shape[1], image.shape[0])
         info = self._info_message
         if info is None or (info.width, info.height) != size:
             try:
                 info = self._info_message = CameraInfo(**info_from_camera(self._camera_for(size)))
-            except CalibrationError as error:
+            except InputError as error:
                 if not self._frames:
                     raise
                 self._fault = report_fault("left out an image", error)
                 return
         self._fault = ""
-        if self._info.get_subscription_count():
+        if self._is_watched(self._info):
             info.header = header
             self._info.publish(info)
-        if self._raw.get_subscription_count():
+        if self._is_watched(self._raw):
             self._raw.publish(image_message(header, image))
-        if self._compressed.get_subscription_count():
+        if self._is_watched(self._compressed):
             self._compressed.publish(jpeg_message(header, image, self._settings.jpeg_quality))
         self._frames += 1
 
     def _camera_for(self, size: tuple[int, int]) -> Camera:
+        check_size(size, self._source.label)
         camera = self._camera or (self._source.info and camera_from_info(self._name, self._source.info, size))
         if not camera:
             return Camera.uncalibrated(self._name, size)
-        resized = camera.resized(size)
-        if resized is not camera:
+        scaled = camera.resized(size)
+        if (scaled.matrix != camera.matrix).any():
             logger.info("rescaled the calibration from %dx%d to the images' %dx%d", *camera.size, *size)
-        return resized
+        return scaled

@@ -35,12 +35,14 @@ REPEAT_AFTER = 10.0  # seconds before the same warning is logged again
 class Shell(Node):
     """A node that prepares itself in the background, then takes steps until it is finished or stopped.
 
-    While it prepares, it advertises the topic `preparing` in `rig_namespace`, which holds back the recordings.
+    While it prepares, it keeps publishing on `preparing` in `rig_namespace`, which holds back the recordings.
+    Whatever is in `faults` makes the status an error, for as long as it is there.
     """
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.finished = False
+        self.faults: dict[str, str] = {}  # messages, by what has failed
         self.cleanup = ExitStack()  # unwound when the node ends
         self.rig_namespace = self.get_namespace().rstrip("/")
         self._given = {key: parameter.value for key, parameter in self._parameter_overrides.items()}
@@ -51,10 +53,15 @@ class Shell(Node):
         package_logger = logging.getLogger("kde_tracker")
         package_logger.addHandler(_RosLog(self.get_logger()))
         package_logger.setLevel(logging.INFO)
-        known = [entry.name for groups in NODE_SETTINGS.values() for group in groups for entry in group.declared()]
-        for key in self._given.keys() - {*known, "use_sim_time", "start_type_description_service"}:
-            guess = difflib.get_close_matches(key, known, 1)
-            logger.warning("there is no parameter '%s'%s", key, f"; did you mean '{guess[0]}'?" if guess else "")
+        owners = {entry.name: node for node, groups in NODE_SETTINGS.items() for group in groups
+                  for entry in group.declared()}
+        own = [entry.name for group in NODE_SETTINGS[name] for entry in group.declared()]
+        for key in sorted(self._given.keys() - {*own, "use_sim_time", "start_type_description_service"}):
+            if key in owners:  # one file may serve all the nodes
+                logger.info("the parameter '%s' has no effect here; it is one of %s", key, owners[key])
+            else:
+                guess = difflib.get_close_matches(key, owners, 1)
+                logger.warning("there is no parameter '%s'%s", key, f"; did you mean '{guess[0]}'?" if guess else "")
 
     def prepare(self) -> None:
         """Load and compile. This runs on another thread."""
@@ -100,6 +107,7 @@ class Shell(Node):
                     if signalled():
                         return
                     self._serve(lambda: (WARN, "loading and compiling", {}))
+                    marker.publish(Empty())
                     time.sleep(TICK)
                 preparing.result()
                 gc.freeze()  # a full collection of numba's objects would stall a frame
@@ -126,6 +134,8 @@ class Shell(Node):
             return
         self._next_status = time.monotonic() + STATUS_PERIOD
         level, message, values = status()
+        if self.faults:
+            level, message = ERROR, "; ".join([*self.faults.values(), message])
         if self._diagnostics.get_subscription_count():
             name = self.get_fully_qualified_name()
             report = DiagnosticArray(status=[DiagnosticStatus(

@@ -2,17 +2,15 @@
 
 import logging
 import math
-import re
 import time
 from collections import Counter, deque
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import cv2
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo
 
 from kde_tracker.arrays import Array
 from kde_tracker.errors import CalibrationError, InputError
@@ -20,14 +18,16 @@ from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.backgrounds import read_backgrounds
 from kde_tracker.io.calibration import camera_from_info, read_calibration, select_cameras
 from kde_tracker.io.image_messages import image_of, mask_of, seconds_of
+from kde_tracker.io.pictures import check_size, mirror
+from kde_tracker.io.topics import IMAGE_NAMES, UNNAMED, beside, info_for, leaf_of
+from kde_tracker.ros.feed import Feed
 from kde_tracker.ros.inbox import Inbox
 from kde_tracker.ros.matching import View, ViewMatcher
 from kde_tracker.ros.node import report_fault
-from kde_tracker.ros.settings import RigSettings
+from kde_tracker.ros.settings import RigSettings, image_topics
 
 logger = logging.getLogger(__name__)
 
-SILENCE = 0.2  # seconds without a message, after which a topic's publishers are looked at again
 STOPPED = 2.0  # seconds without an image, after which a camera is reported
 INFO_WAIT = 2.0  # seconds of images, after which a camera without camera_info counts as uncalibrated
 MASK_DELAY = 30  # frames by which a mask may trail its image
@@ -35,76 +35,20 @@ _DROPS = {"late": "its images come too late to use; raise max_wait, or compress 
           "off_clock": "its stamps are far from the other cameras'; synchronise the hosts' clocks"}
 
 
-class Feed:
-    """A subscription to an image topic that takes the transport and reliability of whoever publishes it."""
-
-    def __init__(self, node: Node, inbox: Inbox, topic: str, settings: RigSettings, depth: int,
-                 callback: Callable[[Any], None]) -> None:
-        self.heard = self._looked = -math.inf
-        self.trouble = ""  # why nothing arrives, as far as the ROS graph tells
-        self._node, self._inbox, self._settings, self._depth, self._callback = node, inbox, settings, depth, callback
-        raw = node.resolve_topic_name(topic)  # as in image_transport, a remapping moves both
-        self._topics = {name: (kind, raw + suffix) for name, kind, suffix in (
-            ("raw", Image, ""), ("compressed", CompressedImage, "/compressed")) if settings.transport in ("auto", name)}
-        self._choice: tuple[str, bool] | None = None
-        self._subscription = None
-        self.follow_publishers()
-
-    def follow_publishers(self) -> None:
-        if time.monotonic() - max(self.heard, self._looked) < SILENCE:
-            return
-        self._looked = time.monotonic()
-        offers = {name: [publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE
-                         for publisher in self._node.get_publishers_info_by_topic(topic)]
-                  for name, (_, topic) in self._topics.items()}
-        transport = next((name for name in offers if offers[name]), next(iter(offers)))
-        (kind, topic), wish = self._topics[transport], self._settings.reliability
-        reliable = wish == "reliable" or (wish == "auto" and all(offers[transport]))
-        if not offers[transport]:
-            self.trouble = f"nobody publishes {topic}"
-        elif reliable and not any(offers[transport]):
-            self.trouble = f"{topic} is published best effort, but the parameter reliability is 'reliable'; use 'auto'"
-        else:
-            self.trouble = f"nothing arrives on {topic}" + ("" if reliable else (
-                "; large best-effort images need the profile large_images.xml in the publisher"))
-        if self._choice != (transport, reliable):
-            if self._subscription:
-                self._inbox.unsubscribe(self._subscription)
-            policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-            self._choice = transport, reliable
-            self._subscription = self._inbox.subscribe(kind, topic, QoSProfile(depth=self._depth, reliability=policy),
-                                                       self._receive)
-
-    def _receive(self, message: Any) -> None:
-        self.heard = time.monotonic()
-        self._callback(message)
-
-
 class Rig:
     """The cameras of one node. `cameras` is replaced by a new dict when the calibration changes."""
 
     def __init__(self, node: Node, settings: RigSettings) -> None:
         self._node, self.settings = node, settings
-        namespaces = [entry.rstrip("/") for entry in re.findall(r"[^\s,\[\]'\"]+", settings.cameras)]
-        self.names = [namespace.rpartition("/")[2] for namespace in namespaces]
-        if len(set(self.names)) < len(self.names):
-            raise InputError(f"two of the cameras '{settings.cameras}' have one name; name each differently, and "
-                             "remap its <name>/image_raw")
-        self.cameras: dict[str, Camera] = {}
-        if settings.calibration:
-            known = read_calibration(settings.calibration)
-            self.names = self.names or list(known)
-            self.cameras = dict(zip(self.names, select_cameras(known, self.names), strict=True))
-        elif len(self.names) > 1:
+        known = read_calibration(settings.calibration) if settings.calibration else {}
+        self._topics = image_topics(settings.cameras or ",".join(known) or UNNAMED)
+        self.names = list(self._topics)
+        if not known and len(self.names) > 1:
             raise CalibrationError("several cameras need poses in one world, and camera_info has none; run "
                                    "'kde-tracker calibrate' and set the parameter calibration, or use one camera")
-        self.names = self.names or ["camera"]
-        self._namespaces = dict(zip(self.names, namespaces or self.names, strict=True))
-        for namespace in self._namespaces.values():
-            if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", namespace, re.ASCII):
-                raise InputError(f"the camera name '{namespace}' cannot be a ROS namespace; rename it with letters, "
-                                 "digits and underscores, a letter first")
-        self.backgrounds = read_backgrounds(settings.backgrounds, self.names) if settings.backgrounds else {}
+        self.cameras = dict(zip(self.names, select_cameras(known, self.names), strict=True)) if known else {}
+        backgrounds = read_backgrounds(settings.backgrounds, self.names) if settings.backgrounds else {}
+        self.backgrounds = {name: mirror(picture, settings.mirrored) for name, picture in backgrounds.items()}
         self.inbox, self.matcher = Inbox(node), ViewMatcher(self.names, settings.max_wait)
         self.received: Counter[str] = Counter()
         self._feeds: list[tuple[str, Feed]] = []
@@ -121,13 +65,14 @@ class Rig:
     def subscribe(self, depth: int) -> None:
         """Start to take images, keeping up to `depth` of each camera's between two calls of `next_views`."""
         self._opened = time.monotonic()
-        for name, namespace in self._namespaces.items():
-            for is_mask, leaf in enumerate(["image_raw", "user_mask"][:1 + self.settings.user_masks]):
+        for name, topic in self._topics.items():
+            masks = beside(topic, "user_mask") if leaf_of(topic) in IMAGE_NAMES else f"{name}/user_mask"
+            for is_mask, followed in enumerate([topic, masks][:1 + self.settings.user_masks]):
                 kept = MASK_DELAY if self.settings.user_masks and not is_mask else depth
-                self._feeds.append((name, Feed(self._node, self.inbox, f"{namespace}/{leaf}", self.settings, kept,
+                self._feeds.append((name, Feed(self._node, self.inbox, followed, self.settings, kept,
                                                partial(self._receive, name, is_mask))))
             if not self.settings.calibration:
-                self.inbox.subscribe(CameraInfo, f"{namespace}/camera_info", qos_profile_sensor_data, self._note_info)
+                self.inbox.subscribe(CameraInfo, beside(topic, "camera_info"), qos_profile_sensor_data, self._note_info)
 
     def next_views(self, timeout: float, backlog: float = 0.0) -> dict[str, View]:
         """The next set, with messages in its views; or nothing, after `timeout` seconds at most."""
@@ -144,13 +89,14 @@ class Rig:
         images, masks = {}, {}
         for name, view in views.items():
             try:
-                image = image_of(view.image)
-                size = image.shape[1], image.shape[0]
+                image = mirror(image_of(view.image), self.settings.mirrored)
+                size = check_size((image.shape[1], image.shape[0]), "it")
                 if not self.settings.calibration and not self._calibrate_from_info(name, size):
                     continue
                 self._check_size(self.cameras[name], size)
                 if view.mask is not None:
-                    masks[name] = cv2.resize(mask_of(view.mask), size, interpolation=cv2.INTER_NEAREST)
+                    masks[name] = cv2.resize(mirror(mask_of(view.mask), self.settings.mirrored), size,
+                                             interpolation=cv2.INTER_NEAREST)
                 images[name] = image
             except InputError as error:
                 self._faults[name] = report_fault(f"{name}: left out an image", error)
@@ -160,7 +106,7 @@ class Rig:
         if not self.received and self._node.count_publishers("preparing"):  # recordings wait for that node
             self._opened = time.monotonic()
         for _, feed in self._feeds:
-            feed.follow_publishers()
+            feed.follow_publishers(self._listened)
 
     def troubles(self) -> list[str]:
         """What has been wrong with each camera since the last call. It is logged too."""
@@ -201,12 +147,14 @@ class Rig:
         info, self._first_image = self._info, min(self._first_image, time.monotonic())
         if info is None and time.monotonic() - self._first_image < INFO_WAIT:
             return False
-        lens = (size, info and (info.width, info.height, info.k.tobytes(), info.d.tobytes(), info.distortion_model,
-                                info.binning_x, info.binning_y, info.roi))
+        lens = (size, info and (info.width, info.height, info.k.tobytes(), info.d.tobytes(), info.p.tobytes(),
+                                info.distortion_model, info.binning_x, info.binning_y, info.roi))
         if lens != self._info_used:
             if info is None:
-                logger.warning("there is no %s/camera_info, so the camera counts as uncalibrated: results are joint "
-                               "angles and hip-centred joints. Set the parameter calibration to mend this", name)
-            camera = Camera.uncalibrated(name, size) if info is None else camera_from_info(name, info, size)
+                logger.warning("there is no %s, so the camera counts as uncalibrated: results are joint angles and "
+                               "hip-centred joints. Set the parameter calibration to mend this",
+                               beside(self._topics[name], "camera_info"))
+            camera = (Camera.uncalibrated(name, size) if info is None else
+                      camera_from_info(name, info_for(self._topics[name], info), size))
             self.cameras, self._info_used = {name: camera}, lens
         return True

@@ -1,14 +1,18 @@
 """The nodes' parameters. The tracker and the voter also take `TrackerSettings`."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from kde_tracker.errors import InputError
+from kde_tracker.io.topics import IMAGE_NAMES, leaf_of, name_topics
 from kde_tracker.settings import Setting, Settings, TrackerSettings, setting
 
 Group = TypeVar("Group", bound=Settings)
+
+_TOKEN = "[A-Za-z_][A-Za-z0-9_]*"  # one part of a ROS name
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,12 @@ class CameraNodeSettings(Settings):
                                "In a URL, ${NAME} is replaced by that environment variable.")
     calibration: str = setting("", "Calibration file. Without one, camera_info says that the camera is uncalibrated.")
     frame_id: str = setting("", "The images' frame; empty for <camera>_optical.")
-    fps: float = setting(30.0, "Frame rate of an image folder.", "Hz", (0.01, 10000.0))
+    fps: float = setting(0.0, "The rate to ask of a device, or the true rate of a video or an image folder; 0 for its "
+                              "own, which for images is 30.", "Hz", (0.0, 10000.0))
+    image_width: int = setting(0, "The image width to ask of a device; 0 for the calibration's, or else its own.",
+                               limits=(0, 16384))
+    image_height: int = setting(0, "The image height to ask of a device, likewise.", limits=(0, 16384))
+    pixel_format: str = setting("", "The pixel format to ask of a device, such as YUYV; empty for MJPG if it has that.")
     loop: bool = setting(False, "Play a recording again and again, with stamps that keep rising.")
     duration: float = setting(0.0, "Play only this much of a recording; 0 plays it all.", "s", (0.0, 1e6))
     speed: float = setting(1.0, "Playback speed. Stamps keep the recording's own spacing.", limits=(0.01, 100.0))
@@ -30,15 +39,18 @@ class CameraNodeSettings(Settings):
 class RigSettings(Settings):
     """What the voter and the tracker both need to know of the cameras."""
 
-    cameras: str = setting("", "Camera names, as a list or joined by commas; /lab/left is the camera left in another "
-                               "namespace. Empty for all in the calibration, or else the one called camera.")
+    cameras: str = setting("", "Cameras, as a list or joined by commas: names, namespaces such as /lab/left, or "
+                               "NAME=/any/image/topic. Empty for all in the calibration, or else the one called "
+                               "camera.")
     calibration: str = setting("", "Calibration file; needed for several cameras. Without one, camera_info is read.")
     backgrounds: str = setting("", "Folder with a picture of the empty room from each camera. Without one, the "
                                    "background is learned.")
-    transport: str = setting("auto", "Which images to take; auto takes raw ones if they are published.",
+    transport: str = setting("auto", "Which images to take; auto takes raw ones if they arrive, and else compressed.",
                              choices=("auto", "raw", "compressed"))
     reliability: str = setting("auto", "Reliability of the image subscriptions; auto follows the publisher.",
                                choices=("auto", "reliable", "best_effort"))
+    mirrored: bool = setting(False, "The images are mirror images. They are flipped back, with their backgrounds and "
+                                    "masks.")
     user_masks: bool = setting(False, "Use the masks on <camera>/user_mask, stamped like their images.")
     max_wait: float = setting(0.1, "How long to wait for a late camera before going on without it.", "s", (0.0, 0.4))
 
@@ -70,6 +82,20 @@ NODE_SETTINGS: dict[str, tuple[type[Settings], ...]] = {
     "pose_voter": (RigSettings, VoterNodeSettings, TrackerSettings),
     "kde_tracker": (RigSettings, TrackerNodeSettings, TrackerSettings),
 }
+
+
+def image_topics(cameras: str) -> dict[str, str]:
+    """The image topic of each camera in the parameter `cameras`, by the name that it would have in a bag."""
+    entries = []
+    for entry in re.findall(r"[^\s,\[\]'\"]+", re.sub(r"\s*=\s*", "=", cameras)):
+        name, equals, place = entry.rpartition("=")
+        is_topic = bool(name) or ("/" in place and leaf_of(place) in IMAGE_NAMES)
+        topic = place if is_topic and not place.endswith("/") else f"{place.rstrip('/')}/image_raw"
+        if not re.fullmatch(rf"({_TOKEN})?", name) or not re.fullmatch(rf"/?{_TOKEN}(/{_TOKEN})*", topic) or not place:
+            raise InputError(f"the camera '{entry}' cannot be a ROS name, which has letters, digits and underscores, a "
+                             "letter first; rename it in the calibration, or in the parameter cameras")
+        entries.append(name + equals + topic)
+    return name_topics(entries)
 
 
 def settings_of(group: type[Group], given: Mapping[str, Any]) -> Group:

@@ -10,6 +10,7 @@ from rcl_interfaces.msg import Log, ParameterEvent
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from ros_probe import stamp_of
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Empty
 
 from kde_tracker.io.calibration import read_calibration
 from kde_tracker.io.image_messages import image_of
@@ -63,6 +64,15 @@ def test_a_recording_that_starts_later_falls_in_step(probe):
     assert frames == pytest.approx(round(frames), abs=0.01) and (first_number + round(frames)) % 40 == number
 
 
+def test_a_recording_waits_for_a_node_that_is_preparing_but_not_for_its_ghost(probe):
+    marker, heard = probe.node.create_publisher(Empty, "preparing", 1), probe.listen(Image, "a/image_raw")
+    probe.start("camera", "a", source=numbered_images(probe.folder / "images", 9, (64, 48)), loop=True)
+    probe.status("a/camera", lambda status: "still loading" in status["message"],
+                 meanwhile=lambda: marker.publish(Empty()))
+    assert not heard
+    probe.until(lambda: heard)
+
+
 def test_a_stream_is_reopened_and_its_password_is_never_shown(probe):
     jpeg, connections = cv2.imencode(".jpg", np.zeros((48, 64, 3), np.uint8))[1].tobytes(), []
 
@@ -97,6 +107,7 @@ def test_a_stream_is_reopened_and_its_password_is_never_shown(probe):
 
 @pytest.mark.parametrize(("parameters", "words"), [
     ({"source": "absent.mp4"}, ["absent.mp4"]), ({"fps": "fast"}, ["fps", "'fast'"]),
+    ({"source": "WIDE", "image_width": 640, "image_height": 360}, ["only of a camera device"]),
     ({"source": "WIDE", "calibration": "CALIBRATION", "synchronise": False}, ["640x480", "640x360"])])
 def test_a_wrong_set_up_ends_with_one_message(probe, case, parameters, words):
     files = {"WIDE": numbered_images(probe.folder / "wide", 2, (640, 360)), "CALIBRATION": case / "calibration.toml"}

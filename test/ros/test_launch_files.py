@@ -8,7 +8,14 @@ import pytest
 import yaml
 
 from kde_tracker.errors import InputError
-from kde_tracker.ros.settings import NODE_SETTINGS, CameraNodeSettings, RigSettings, VoterNodeSettings, settings_of
+from kde_tracker.ros.settings import (
+    NODE_SETTINGS,
+    CameraNodeSettings,
+    RigSettings,
+    VoterNodeSettings,
+    image_topics,
+    settings_of,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 LAUNCH_FILES = sorted((ROOT / "launch").glob("*.xml"))
@@ -49,6 +56,8 @@ def test_a_launch_file_names_real_things(path):
         assert required <= {arg.get("name") for arg in include} <= arguments_of(included)
     assert set(re.findall(r"(\w+):=", text)) <= arguments_of(path)
     assert all(node.get("namespace") for node in launch.iter("node"))
+    # A namespace that is joined to another by hand is invalid if it is "/".
+    assert all(re.fullmatch(r"\$\(var \w+\)", name) for name in re.findall(r' namespace="(.*?)"', text))
 
 
 @pytest.mark.parametrize("node", NODE_SETTINGS)
@@ -71,6 +80,29 @@ def test_the_rviz_layout_shows_documented_topics():
     topics = [value["Value"] for display in displays for key, value in display.items() if key.endswith("Topic")]
     page = (ROOT / "docs" / "nodes.md").read_text()
     assert topics and all(f"`{re.sub('.*/', '<camera>/', topic)}`" in page for topic in topics)
+
+
+def test_package_xml_names_what_is_launched_and_nothing_that_rosdep_cannot_install():
+    needed = {entry.text for entry in ElementTree.parse(ROOT / "package.xml").findall("exec_depend")}
+    launched = {node.get("pkg") for path in LAUNCH_FILES for node in ElementTree.parse(path).iter("node")}
+    assert launched - {"kde_tracker"} | {"ros2bag"} <= needed
+    assert not [key for key in needed if key.endswith("-pip") or key == "python3-numba"]
+
+
+@pytest.mark.parametrize(("cameras", "topics"), [
+    ("a, /lab/b/", {"a": "a/image_raw", "b": "/lab/b/image_raw"}), ("/", {"camera": "/image_raw"}),
+    ("/r/D455_1/color,/r/D455_2/color/image_raw",
+     {"D455_1": "/r/D455_1/color/image_raw", "D455_2": "/r/D455_2/color/image_raw"}),
+    ("[left = /image_raw, 'right=/any/topic', /x/image_rect/compressed]",
+     {"left": "/image_raw", "right": "/any/topic", "x": "/x/image_rect/compressed"})])
+def test_cameras_are_names_namespaces_or_topics(cameras, topics):
+    assert image_topics(cameras) == topics
+
+
+@pytest.mark.parametrize("cameras", ["a,a", "1", "a-b", "a=", "1=/a", "//a"])
+def test_cameras_that_ros_cannot_name_are_refused(cameras):
+    with pytest.raises(InputError, match="camera '"):
+        image_topics(cameras)
 
 
 def test_package_xml_and_setup_py_agree_on_the_version():
