@@ -94,7 +94,8 @@ def _sources_in(spec: Spec, topics: Sequence[str] = ()) -> dict[str, Source]:
         raise InputError(f"there is no file or folder '{text}'; check the path")
     if re.fullmatch(r"video\d+", path.resolve().name) and path.is_char_device():
         return {LIVE_NAME: Device(str(path.resolve()))}
-    if is_bag(path):
+    has_videos = path.is_dir() and not (path / "metadata.yaml").exists() and list_folder(path, VIDEO_SUFFIXES)
+    if is_bag(path) and not has_videos:
         return {name: BagSource(camera) for name, camera in bag_cameras(path, topics).items()}
     if path.is_dir():
         return _sources_in_folder(path)

@@ -119,6 +119,7 @@ def test_names_that_do_not_count_frames_are_only_ordered(tmp_path):
 def test_cameras_are_named_after_files_and_folders(tmp_path):
     (tmp_path / "videos").mkdir()
     left, _ = (write_video(tmp_path / "videos" / name, 1) for name in ("left.mp4", "right.MP4"))
+    (tmp_path / "videos" / "robot.mcap").touch()
     for name in "ab":
         write_folder(tmp_path / "images" / name, [0])
     assert list(find_sources([tmp_path / "videos"])) == ["left", "right"]
