@@ -17,9 +17,10 @@ from kde_tracker.motion.snippets import RATE
 from kde_tracker.synthetic.motion import ACTIVITIES, SHARES, random_motion
 from training.motion_clips import GAIT_CLIPS, recorded_clips
 
-GENERATED_SECONDS = 1150
+GENERATED_SECONDS = 1450
 # A steady gait repeats itself, so many short clips in different styles teach more than a few long ones.
-CLIP_SECONDS = {"walking": 1.7, "running": 1.3, "circling": 1.7, "marching": 1.7, "walking_busy": 2.0}
+CLIP_SECONDS = {"walking": 1.7, "running": 1.3, "circling": 1.7, "marching": 1.7, "walking_busy": 2.0,
+                "backing": 1.7, "crawling": 2.5}
 OTHER_SECONDS = 5.5
 
 

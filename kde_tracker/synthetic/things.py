@@ -33,7 +33,8 @@ class Capsule(NamedTuple):
 def _ball() -> tuple[Array, Array]:
     """Evenly spread points on the unit sphere, and their faces."""
     heights, turns = np.linspace(-1, 1, BALL_POINTS + 2)[1:-1], np.arange(BALL_POINTS) * np.pi * (3 - 5**0.5)
-    points = np.column_stack([np.sqrt(1 - heights**2) * np.cos(turns), np.sqrt(1 - heights**2) * np.sin(turns), heights])
+    points = np.column_stack([np.sqrt(1 - heights**2) * np.cos(turns), np.sqrt(1 - heights**2) * np.sin(turns),
+                              heights])
     faces = ConvexHull(points).simplices
     return points, np.where(np.linalg.det(points[faces])[:, None] > 0, faces, faces[:, ::-1]).astype(np.int32)
 
@@ -89,7 +90,8 @@ def wheeled_humanoid(rng: np.random.Generator) -> list[Capsule]:
     parts = [Capsule(0.06 * up, 0.22 * up, rng.uniform(0.22, 0.36), colours[0], 0.2),
              Capsule(0.2 * up, 1.1 * up, rng.uniform(0.04, 0.1), colours[1], 0),
              Capsule(0.7 * up, 0.93 * up, width, colours[0], roundness),
-             Capsule(1.16 * up - (0, 0.04, 0), 1.16 * up + (0, 0.04, 0), rng.uniform(0.08, 0.14), colours[0], roundness),
+             Capsule(1.16 * up - (0, 0.04, 0), 1.16 * up + (0, 0.04, 0), rng.uniform(0.08, 0.14), colours[0],
+                     roundness),
              Capsule(1.17 * up + (0.08, -0.04, 0), 1.17 * up + (0.08, 0.04, 0), 0.05, (25, 25, 28))]
     for side in (-1, 1):
         parts += [Capsule(np.array([0, 0.26 * side, 0.1]), np.array([0, 0.33 * side, 0.1]), 0.1, (30, 30, 30), 0.1),
@@ -101,7 +103,8 @@ def wheeled_humanoid(rng: np.random.Generator) -> list[Capsule]:
 def animal(rng: np.random.Generator) -> list[Capsule]:
     """Something like a dog or a cat, standing or sitting."""
     size, coat, girth = rng.uniform(0.35, 0.9), rng.choice(FUR_TONES), rng.uniform(0.17, 0.32)
-    sitting, tall, snout, ear = rng.random() < 0.5, rng.uniform(0.45, 0.85), rng.uniform(0.14, 0.34), rng.normal(0.1, 0.2)
+    sitting, tall = rng.random() < 0.5, rng.uniform(0.45, 0.85)
+    snout, ear = rng.uniform(0.14, 0.34), rng.normal(0.1, 0.2)
     chest, rump = np.array([0.3, 0, tall]), np.array([0, 0, girth] if sitting else [-0.45, 0, tall])
     head, look = chest + rng.normal((0.16, 0, 0.36), 0.05), Rotation.from_euler("z", rng.normal(0, 0.6)).as_matrix()
     dark, pale = np.full(3, 20), np.minimum(coat + rng.uniform(0, 70), 245)
@@ -109,10 +112,11 @@ def animal(rng: np.random.Generator) -> list[Capsule]:
     def on_head(*offset: float) -> Array:
         return head + look @ offset
 
-    parts = [(rump, chest, girth, coat), (chest, head, 0.75 * girth, pale), (head, head, 0.19, coat),
-             (on_head(0.1, 0, -0.04), on_head(snout, 0, -0.06), 0.08, pale),
-             (*[on_head(snout + 0.07, 0, -0.03)] * 2, 0.033, dark),
-             (rump, rump + rng.normal((-0.4, 0, 0.15), 0.12), rng.uniform(0.04, 0.12), coat)]
+    parts: list[tuple] = [
+        (rump, chest, girth, coat), (chest, head, 0.75 * girth, pale), (head, head, 0.19, coat),
+        (on_head(0.1, 0, -0.04), on_head(snout, 0, -0.06), 0.08, pale),
+        (*[on_head(snout + 0.07, 0, -0.03)] * 2, 0.033, dark),
+        (rump, rump + rng.normal((-0.4, 0, 0.15), 0.12), rng.uniform(0.04, 0.12), coat)]
     for side in (-1, 1):
         parts += [(*[on_head(0.16, 0.075 * side, 0.05)] * 2, 0.028, dark),
                   (on_head(-0.03, 0.12 * side, 0.12), on_head(-0.03, 0.18 * side, 0.1 + ear), 0.05, 0.8 * coat)]
@@ -121,6 +125,14 @@ def animal(rng: np.random.Generator) -> list[Capsule]:
             parts.append((hip, hip * (1, 1, 0) + (rng.normal(0.08, 0.1), 0, 0.06), 0.07, coat))
     return [Capsule(size * start, size * end, size * radius, tuple(colour), 1.0, float(colour is not dark))
             for start, end, radius, colour in parts]
+
+
+def heap(rng: np.random.Generator) -> list[Capsule]:
+    """Cushions, bags and draped cloth, mostly dark."""
+    colours = [tuple(rng.choice([1, rng.uniform(0.05, 0.4)]) * np.array(random_colour(rng))) for _ in range(2)]
+    starts = rng.normal((0, 0, 0.8), (0.15, 0.25, 0.3), (rng.integers(2, 7), 3))
+    return [Capsule(start, start + rng.normal((0, 0, -0.2), 0.25), rng.uniform(0.06, 0.28), colours[rng.integers(2)],
+                    rng.uniform(0.3, 1), rng.uniform(0, 0.5)) for start in starts]
 
 
 def held_thing(rng: np.random.Generator, hand: Array) -> list[Capsule]:

@@ -36,7 +36,7 @@ WHOLE_FIT, WHOLE_STRANGENESS = 0.78, 0.8  # a blob that is this well explained i
 POOREST_FIT = 0.3
 
 
-class Sighting(NamedTuple):
+class Tally(NamedTuple):
     """What the patches over one place voted for."""
 
     place: Place
@@ -55,7 +55,7 @@ class Sighting(NamedTuple):
     def whole(self) -> bool:
         return self.fit > WHOLE_FIT and self.strangeness < WHOLE_STRANGENESS
 
-    def hides(self, other: "Sighting") -> bool:
+    def hides(self, other: "Tally") -> bool:
         """Whether `other` is the same person again, or only a part of this one."""
         gap = abs(other.place.centre - self.place.centre) / self.place.spread
         part = self.whole and other.place.spread < 0.6 * self.place.spread and other.fit < 0.8 * self.fit
@@ -103,26 +103,26 @@ class BodyVoter:
         if foreground.size > 1.5 * WORKING_AREA:
             reduction = 1 / math.ceil(math.sqrt(foreground.size / WORKING_AREA))
             foreground = cv2.resize(foreground, None, fx=reduction, fy=reduction, interpolation=cv2.INTER_AREA)
-        sightings = self._sightings(Pyramid(foreground), camera, people)
+        tallies = self._tallies(Pyramid(foreground), camera, people)
         enlargement = np.divide(camera.size, foreground.shape[::-1])
-        shares = np.exp([4 * sighting.score for sighting in sightings])
+        shares = np.exp([4 * tally.score for tally in tallies])
         hypotheses = []
-        for sighting, share in zip(sightings, shares / shares.sum(), strict=True):
-            figures = (sighting.figures[:rivals] + 0.5) * np.append(enlargement, enlargement.mean()) - 0.5
+        for tally, share in zip(tallies, shares / shares.sum(), strict=True):
+            figures = (tally.figures[:rivals] + 0.5) * np.append(enlargement, enlargement.mean()) - 0.5
             hypotheses += [hypothesis_of(figure, camera, float(share * weight))
-                           for figure, weight in zip(figures, sighting.weights, strict=False)]
+                           for figure, weight in zip(figures, tally.weights, strict=False)]
         return sorted(hypotheses, key=lambda hypothesis: -hypothesis.weight)
 
-    def _sightings(self, pyramid: Pyramid, camera: Camera, people: int) -> list[Sighting]:
+    def _tallies(self, pyramid: Pyramid, camera: Camera, people: int) -> list[Tally]:
         blobs = blob_places(pyramid.level(0)[0], people)
         found = [self._vote_at(pyramid, place, camera) for place in blobs]
-        if any(not sighting.whole and sighting.place.spread > 0.4 * blobs[0].spread for sighting in found):
+        if any(not tally.whole and tally.place.spread > 0.4 * blobs[0].spread for tally in found):
             found += [self._vote_at(pyramid, place, camera) for place in self._voted_places(pyramid, camera, people + 1)
-                      if not any(sighting.whole and sighting.place.is_near(place) for sighting in found)]
-        kept: list[Sighting] = []
-        for sighting in sorted(found, key=lambda sighting: -sighting.score):
-            if sighting.fit > POOREST_FIT and not any(better.hides(sighting) for better in kept):
-                kept.append(sighting)
+                      if not any(tally.whole and tally.place.is_near(place) for tally in found)]
+        kept: list[Tally] = []
+        for tally in sorted(found, key=lambda tally: -tally.score):
+            if tally.fit > POOREST_FIT and not any(better.hides(tally) for better in kept):
+                kept.append(tally)
         return kept[:people]
 
     def _voted_places(self, pyramid: Pyramid, camera: Camera, most: int) -> list[Place]:
@@ -134,7 +134,7 @@ class BodyVoter:
         modes = find_modes(votes.kernels, 2 * most, 128)[:most]
         return [Place.between(mode.position) for mode in modes if mode.weight > 0.15 * modes[0].weight]
 
-    def _vote_at(self, pyramid: Pyramid, place: Place, camera: Camera) -> Sighting:
+    def _vote_at(self, pyramid: Pyramid, place: Place, camera: Camera) -> Tally:
         pixel = np.clip([place.centre.real, place.centre.imag] / pyramid.size, 0, 1) * camera.size
         place = Place(place.centre, place.spread, *bearing(camera, pixel))
         patches = place.patches()
@@ -148,7 +148,7 @@ class BodyVoter:
         weights = shares * np.exp(12 * (fits - fits.max()))
         order = np.argsort(-weights)
         strangeness = np.log((squares[:, 0] + 1) / self.figures.tolerance).mean()
-        return Sighting(place, figures[order], weights[order] / weights.sum(), float(fits.max()), float(strangeness),
+        return Tally(place, figures[order], weights[order] / weights.sum(), float(fits.max()), float(strangeness),
                         float(shares[0]))
 
 

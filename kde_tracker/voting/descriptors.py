@@ -1,20 +1,26 @@
-"""Hand-made patch descriptors. None is invariant to rotation, because the pose depends on it."""
+"""Patch descriptors, hand-made or pretrained. None is invariant to rotation, because the pose depends on it."""
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.compiled import kernel
 from kde_tracker.voting.patches import Patches, Pyramid
 
+if TYPE_CHECKING:
+    from kde_tracker.voting.learned.descriptor import PatchFeatures
+
 Descriptor = Callable[[Pyramid, Patches], Array]  # gives (n, length) float32
 
 CELLS, CELL_SIDE = 4, 4  # a gradient descriptor has CELLS x CELLS histograms, each over CELL_SIDE^2 samples
 BINS = 8
 LANES = 64  # patches that are pooled side by side, in vector registers
+TOKENS, TOKEN_LENGTH = 400, 64  # at most, over an image, for the network; and what each is reduced to
 NOISE = 2.0  # grey levels; contrast below this is not blown up by normalising
 
 
@@ -44,7 +50,42 @@ def sift(pyramid: Pyramid, patches: Patches) -> Array:
     return np.sqrt(np.minimum(histograms, np.float32(0.2)))
 
 
-DESCRIPTORS: dict[str, Descriptor] = {"sift": sift, "edges": edges, "intensity": intensity, "silhouette": silhouette}
+def network(pyramid: Pyramid, patches: Patches) -> Array:
+    """The shipped voter's descriptor, taken once over the whole image and read in each quarter of a patch."""
+    tokens, cosine, sine = _token_map(pyramid), math.cos(patches.angle), math.sin(patches.angle)
+    quarters = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)]) @ np.array([[cosine, sine], [-sine, cosine]]) / 4
+    places = (patches.centres[:, None] + patches.sizes[:, None, None] * quarters + 0.5) / pyramid.size
+    places = (places * tokens.shape[1::-1] - 0.5).clip(0, np.subtract(tokens.shape[1::-1], 1.001))
+    (column, row), (across, down) = np.moveaxis(places.astype(int), 2, 0), np.moveaxis(places % 1, 2, 0)[..., None]
+    blend = ((1 - down) * ((1 - across) * tokens[row, column] + across * tokens[row, column + 1])
+             + down * ((1 - across) * tokens[row + 1, column] + across * tokens[row + 1, column + 1]))
+    return _normalised(blend.reshape(len(places), 4 * TOKEN_LENGTH).astype(np.float32), 1e-6)
+
+
+DESCRIPTORS: dict[str, Descriptor] = {"sift": sift, "edges": edges, "intensity": intensity, "silhouette": silhouette,
+                                      "network": network}
+# For the second round of votes. The network's patches are too coarse to refine a point by.
+FINE_DESCRIPTORS = DESCRIPTORS | {"network": sift}
+
+
+@cache
+def _network() -> tuple["PatchFeatures", Array]:
+    """With a random projection, which keeps distances. Stored voters rely on it, so its generator is the frozen one."""
+    from kde_tracker.voting.learned.descriptor import LENGTH, PatchFeatures
+
+    return PatchFeatures(), np.random.RandomState(0).standard_normal((LENGTH, TOKEN_LENGTH)).astype(np.float32)
+
+
+@lru_cache(1)
+def _token_map(pyramid: Pyramid) -> Array:
+    """(rows, columns, TOKEN_LENGTH), over the whole image."""
+    from kde_tracker.voting.learned.descriptor import PATCH
+
+    (describe, projection), image = _network(), pyramid.image
+    step = max(math.sqrt(pyramid.size.prod() / TOKENS), pyramid.size.max() / TOKENS, PATCH / 2)
+    size = np.maximum(np.rint(pyramid.size / step), 2).astype(int) * PATCH
+    image = cv2.resize(image, size.tolist(), interpolation=cv2.INTER_AREA if step > PATCH else cv2.INTER_CUBIC)
+    return describe(image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)) @ projection
 
 
 def _histograms(pyramid: Pyramid, patches: Patches, period: float, window: float) -> Array:

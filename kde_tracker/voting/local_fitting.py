@@ -5,7 +5,7 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.voting.boosting import calibrated
-from kde_tracker.voting.descriptors import DESCRIPTORS
+from kde_tracker.voting.descriptors import FINE_DESCRIPTORS
 from kde_tracker.voting.patches import Patches, Pyramid
 from kde_tracker.voting.projection import learn_projection
 from kde_tracker.voting.sites import (
@@ -60,7 +60,7 @@ class LocalExamples:
     """Gathers patches image by image, then files them."""
 
     def __init__(self, poses: Array, descriptor: str, mirror: bool, rng: np.random.Generator) -> None:
-        self._poses, self._describe, self._rng = as_complex(poses), DESCRIPTORS[descriptor], rng
+        self._poses, self._describe, self._rng = as_complex(poses), FINE_DESCRIPTORS[descriptor], rng
         self._depths = poses[:, :, 2:]
         self._shapes, rigid = shapes_of(poses), is_rigid(poses)
         template = mean_shape(self._shapes)[0]

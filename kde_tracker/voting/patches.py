@@ -35,7 +35,7 @@ class Pyramid:
     def __init__(self, image: Array) -> None:
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else np.ascontiguousarray(image)
         self.size = np.array(grey.shape[::-1])  # width, height
-        self._levels = {0: grey}
+        self._levels, self.image = {0: grey}, image
 
     def level(self, number: int) -> tuple[Array, Array]:
         """The reduced image, and the full-size pixels per pixel of it, (2,), along x and y."""

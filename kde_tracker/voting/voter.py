@@ -11,7 +11,7 @@ from kde_tracker.arrays import Array
 from kde_tracker.density.modes import Kernels, Mode, climb_each_point, find_modes
 from kde_tracker.errors import InputError
 from kde_tracker.voting.database import PatchDatabase, VotedPose, Votes
-from kde_tracker.voting.descriptors import DESCRIPTORS
+from kde_tracker.voting.descriptors import DESCRIPTORS, FINE_DESCRIPTORS
 from kde_tracker.voting.mappings import PoseMapping
 from kde_tracker.voting.patches import SCALE_STEP, Patches, Pyramid, interest_points
 from kde_tracker.voting.sites import RIGID, LocalRound, mean_distance, spread
@@ -148,7 +148,7 @@ class PatchVoter:
 
     def _refined(self, local: LocalRound, pyramid: Pyramid, poses: list[VotedPose], most: int) -> list[VotedPose]:
         """Give the strong modes a local round, and share their weight anew by how well each then looks the part."""
-        describe = DESCRIPTORS[self.detector.descriptor]
+        describe = FINE_DESCRIPTORS[self.detector.descriptor]
         strong = [pose for pose in poses[:most + 2] if pose.weight >= RIVAL_SHARE * poses[:most][-1].weight]
         steps = [local.step(pyramid, pose.pose, describe) for pose in strong]
         close = len(strong) > most and strong[most].weight > CLOSE_CALL * strong[most - 1].weight

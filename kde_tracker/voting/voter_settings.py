@@ -7,7 +7,8 @@ from kde_tracker.settings import Settings, setting
 
 @dataclass(frozen=True)
 class VoterSettings(Settings):
-    descriptor: str = setting("sift", "What describes a patch.", choices=("sift", "edges", "intensity", "silhouette"))
+    descriptor: str = setting("sift", "What describes a patch. `network` is the shipped voter's pretrained descriptor.",
+                              choices=("sift", "edges", "intensity", "silhouette", "network"))
     mapping: str = setting(
         "auto", "How a pose moves with its patch: as image points, as 3-D points, or not at all. `auto` takes "
         "`image` for columns x0,y0,x1,y1... and `identity` for others.", choices=("auto", "image", "space", "identity"))

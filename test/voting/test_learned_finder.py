@@ -1,57 +1,50 @@
 import cv2
 import numpy as np
 import pytest
-from huggingface_hub import try_to_load_from_cache
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import photographs
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.body.pose import Proportions, standing
-from kde_tracker.body.skeleton import MIRROR_JOINTS, N_JOINTS, STICKS
+from kde_tracker.body.skeleton import MIRROR_JOINTS, N_JOINTS
 from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.synthetic.scene import make_scene
-from kde_tracker.voting import learned_readout as layout
-from kde_tracker.voting.learned import PersonFinder
-from kde_tracker.voting.learned_features import DEFAULT_WEIGHTS, PATCH, WEIGHTS_FILE
-from kde_tracker.voting.learned_outline import sharpen
-from kde_tracker.voting.learned_poses import LIMBS, WAY_UNIT, Ballots, rival_figures
-from kde_tracker.voting.learned_readout import CELLS, Perceptron, Reading
-from kde_tracker.voting.learned_window import Window
-from kde_tracker.voting.patches import Patches
-from training.perceptron import HUBER, gradients
+from kde_tracker.synthetic.things import LOOK_ALIKES, mesh_of
+from kde_tracker.synthetic.view import View
+from kde_tracker.voting.learned.descriptor import PATCH
+from kde_tracker.voting.learned.head import BEFORE, CELLS, Votes
+from kde_tracker.voting.learned.outline import sharpen
+from kde_tracker.voting.learned.rivals import CHEST, LEG, figures_in
+from kde_tracker.voting.learned.window import Window
+
+FRONT = joint_centres(standing(), Proportions())[:, 1:] * (1, -1)  # metres across and down
 
 
 def overlap(first, second):
     return (first & second).sum() / (first | second).sum()
 
 
-@given(st.tuples(st.integers(1, 4000), st.integers(1, 4000)), st.lists(st.floats(0, 1), min_size=4, max_size=4))
-def test_a_window_lies_in_the_image_and_holds_the_box(size, shares):
-    box = (np.sort(np.reshape(shares, (2, 2)), axis=0) * size).ravel()
-    window = Window.around(box, size)
-    assert 0 <= window.left < window.right <= size[0]
-    assert 0 <= window.top < window.bottom <= size[1]
-    assert 1 <= window.rows * window.columns <= 26**2
-    slack = 1 + 0.03 * (box[2:] - box[:2]).max()
-    assert (np.subtract(window[:2], box[:2]) <= slack).all()
-    assert (np.subtract(box[2:], window[2:4]) <= slack).all()
+def turned(points, angle):
+    return points @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
 
 
-def test_patches_are_where_the_cut_shows_them():
-    window = Window.around(np.array([100.0, 50, 300, 650]), (900, 700))
+@given(st.floats(-3.1, 3.1), st.floats(40, 400))
+def test_a_window_holds_the_joints_and_stands_a_lying_person_upright(roll, scale):
+    pixels = 1000 + scale * turned(FRONT, roll)
+    window = Window.around(pixels, scale, (2000, 2000))
+    places = turned(pixels - window.centre, -window.roll) / window.step
+    assert (np.abs(places) < np.array([window.columns, window.rows]) / 2).all()
+    assert window.roll == pytest.approx(roll * (abs(roll) > np.radians(50)), abs=0.02) or abs(abs(roll) - 0.87) < 0.02
+
+
+@pytest.mark.parametrize("roll", [0, 2])
+def test_patches_are_where_the_cut_shows_them(roll):
+    window = Window(np.array([450.0, 350]), 25.0, roll, 20, 10)
     coordinates = np.dstack(np.meshgrid(np.arange(900), np.arange(700))).astype(np.float32)
     means = window.cut(coordinates).reshape(window.rows, PATCH, window.columns, PATCH, 2).mean((1, 3))
-    assert np.allclose(means.reshape(-1, 2), window.patches.centres, atol=0.1)
-
-
-def test_overlapping_tiles_blend_back_into_their_outline():
-    logits = np.random.default_rng(0).normal(size=(4 * CELLS, 3 * CELLS)).astype(np.float32)
-    tiles = np.lib.stride_tricks.sliding_window_view(np.pad(logits, CELLS // 2), (2 * CELLS,) * 2)[::CELLS, ::CELLS]
-    outputs = np.zeros((4, 3, layout.N_OUTPUTS), np.float32)
-    outputs[..., layout.OUTLINE] = tiles.reshape(4, 3, -1)
-    inner = (slice(CELLS // 2, -CELLS // 2),) * 2
-    assert np.allclose(Reading(outputs, outputs).logits[inner], logits[inner], atol=1e-5)
+    assert np.allclose(means.reshape(-1, 2), window.pixels_at(window.places), atol=0.1)
 
 
 def test_colours_move_an_outline_onto_the_edge():
@@ -63,50 +56,20 @@ def test_colours_move_an_outline_onto_the_edge():
     assert overlap(sharpen(rough[1::3, 1::3], image) > 0.5, truth) > 0.95
 
 
-def test_legs_are_told_apart_when_their_patches_do_not_know_their_side():
-    pose = standing()
-    figure = joint_centres(pose, Proportions())[:, [0, 2, 1]] * (200, -200, 200)  # seen from the side
-    figure[LIMBS[1, :, 1:], 0] += [(30, 60, 60), (-30, -60, -60)]
-    outputs, centres = [], []
-    for (start, end), along in ((stick, along) for stick in STICKS for along in np.linspace(0.1, 0.9, 6)):
-        centre = (figure[start] + along * (figure[end] - figure[start])) * (1, 1, 0)
-        kind, side = next(iter(np.argwhere(LIMBS[:, :, 1:] == end)), (-1, 0))[:2]
-        muddled = (figure + figure[MIRROR_JOINTS]) / 2
-        ways = (np.vstack([*figure[LIMBS[:, side]], muddled]) - centre) / (15 * WAY_UNIT)
-        outputs.append([*np.where(np.arange(2) == kind, 9, -9), 0.3 - 0.6 * side, *ways.ravel()])
-        centres.append(centre[:2])
-    rivals = rival_figures(Ballots(np.array(outputs), Patches(np.array(centres), np.full(len(centres), 15.0)),
-                                   np.ones(len(centres))))
-    legs = LIMBS[1, :, 1:]
-    assert np.abs(rivals[0][0][legs] - figure[legs]).max() < 6
-    assert any(np.abs(rival[legs[::-1]] - figure[legs]).max() < 6 for rival, _ in rivals[1:])
-    assert sum(weight for _, weight in rivals) == pytest.approx(1)
-
-
-def test_training_gradients_match_finite_differences():
-    rng = np.random.default_rng(0)
-    network = Perceptron((rng.normal(size=(4, 5)), rng.normal(size=(6, 3))))
-    inputs, targets, weights = rng.random((3, 7, 3))
-
-    def loss():
-        outputs = network(inputs)
-        errors = np.abs(outputs - targets)
-        terms = np.where(errors < HUBER, errors**2 / (2 * HUBER), errors - HUBER / 2)
-        terms[:, 0] = np.logaddexp(0, outputs[:, 0]) - targets[:, 0] * outputs[:, 0]
-        return (terms * weights).sum() / len(inputs)
-
-    for layer, slope in zip(network.layers, gradients(network, inputs, targets, weights, 1), strict=True):
-        for index in np.ndindex(layer.shape):
-            before = loss()
-            layer[index] += 1e-7
-            assert (loss() - before) / 1e-7 == pytest.approx(slope[index], abs=1e-4)
-
-
-@pytest.fixture(scope="module")
-def finder():
-    if not isinstance(try_to_load_from_cache(DEFAULT_WEIGHTS, WEIGHTS_FILE), str):
-        pytest.skip(f"{DEFAULT_WEIGHTS} has not been downloaded")
-    return PersonFinder()
+@pytest.mark.parametrize("wrong_shares", [(0.4, 0.4, 0.4), (0.4, 0.6, 0.4), (0.1, 0.1, 0.9)])
+def test_each_leg_stays_in_one_piece_when_its_patches_do_not_know_their_side(wrong_shares):
+    figure, window = 10 * FRONT * (0, 1), Window(np.zeros(2), 1.0, 0.0, 10, 10)  # seen from the side, in mid-stride
+    figure[LEG, 0], figure[MIRROR_JOINTS[LEG], 0] = (2, 4, 5), (-2, -4, -3)
+    meant = np.tile(np.arange(N_JOINTS), (100, 1))  # the joint that each patch takes for each
+    for joint, share in zip(LEG, wrong_shares, strict=True):
+        meant[:round(100 * share), [joint, MIRROR_JOINTS[joint]]] = MIRROR_JOINTS[joint], joint
+    each = np.ones((100, N_JOINTS))
+    votes = Votes(np.full((100, CELLS**2), 5.0), np.full(100, 10.0), np.tile(figure[CHEST], (100, 1)), figure[meant],
+                  figure[BEFORE[meant]], 0 * each, 0.02 * each, 0.05 * each, each, each)
+    (found,) = figures_in(votes, window)
+    rivals = found.hypotheses(Camera.uncalibrated("", (64, 64)), 0)
+    assert min(np.abs(rival.pixels - figure).max() for rival in rivals[:2]) < 0.1
+    assert sum(rival.weight for rival in rivals) == pytest.approx(1) and rivals[1].weight > 0.15
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +91,40 @@ def test_two_people_are_found_with_outline_pose_and_facing(finder, scene, grey):
         error = np.linalg.norm(best.pixels - pixels, axis=1).mean()
         assert error < 0.06 * np.ptp(pixels[:, 1])
         assert error < np.linalg.norm(best.pixels[MIRROR_JOINTS] - pixels, axis=1).mean()
+
+
+def test_the_deviations_cover_the_errors_and_joints_beyond_the_image_are_not_in_view(finder):
+    scene = make_scene(["handling"], seconds=2, fps=3, cameras=1, size=(960, 720), seed=4)
+    camera, misses = scene.cameras["cam01"], []
+    for shot in scene:
+        true = camera.project(shot.joints[0])
+        height = int(true[0, 1])  # from the hips up
+        (sighting,) = finder.find(shot.images["cam01"][:height], Camera.uncalibrated("", (960, height)))
+        best = sighting.hypotheses[0]
+        scale = camera.matrix[0, 0] / np.linalg.norm(shot.joints[0][CHEST] - camera.centre)
+        assert best.in_view[LEG].max() < 0.5 < best.in_view[CHEST]
+        misses += list(np.linalg.norm(best.pixels - true, axis=1) / scale / best.deviations[:, 0])
+    assert np.mean(np.less(misses, 3)) > 0.8 and np.median(misses) > 0.4
+
+
+def test_somebody_upside_down_is_found(finder, scene):
+    shot, camera = scene.shot(20), scene.cameras["cam01"]
+    found = [np.subtract(camera.size, 1) - sighting.hypotheses[0].pixels
+             for sighting in finder.find(np.ascontiguousarray(shot.images["cam01"][::-1, ::-1]), camera)]
+    true = [camera.project(joints) for joints in shot.joints.values()]
+    assert min(np.linalg.norm(ours - theirs, axis=1).mean() for ours in found for theirs in true) < 12
+
+
+@pytest.mark.parametrize("make", LOOK_ALIKES)
+def test_machines_and_animals_are_nobody(finder, scene, make):
+    view = View.of_room(scene.cameras["cam01"], scene.room)
+    for seed in range(2):
+        light = view.shoot([mesh_of(make(np.random.default_rng(seed)), scene.room.lighting, yaw=0.6)])[0]
+        assert finder.find(cv2.convertScaleAbs(light), view.camera) == []
+
+
+def test_real_photographs(finder, shared):
+    assert photographs.score(shared / "data/lsp", finder, every=8)["first"] > 0.75
 
 
 def test_an_empty_room_holds_nobody(finder, scene):

@@ -39,6 +39,11 @@ def test_every_descriptor_and_reduction_finds_the_points(options):
     assert error(fit_voter(*TRAINED[:2], VoterSettings(**options)), *TESTED[:2]) < 1.5
 
 
+def test_the_networks_descriptor_finds_the_points_after_saving(finder, tmp_path):
+    fit_voter(*TRAINED[:2], VoterSettings(descriptor="network")).save(tmp_path / "voter.npz")
+    assert error(PatchVoter.load(tmp_path / "voter.npz"), *TESTED[:2]) < 1.5
+
+
 @pytest.mark.parametrize("most", [2, None])
 def test_two_faces_are_the_two_strongest_modes_each_with_its_own_patches(voter, most):
     image = room(np.random.default_rng(0), (200, 96))

@@ -62,7 +62,8 @@ def busy_arm(actor: Performer, side: str) -> dict[str, float]:
         (uniform(10, 50), uniform(0, 45), uniform(55, 95), uniform(10, 55)),
         (uniform(5, 45), uniform(0, 70), uniform(90, 140), uniform(25, 70)),
         (uniform(10, 55), uniform(20, 90), uniform(115, 148), uniform(-40, 15)),
-        (uniform(35, 85), uniform(0, 45), uniform(118, 146), uniform(10, 45))][actor.rng.choice(4, p=(0.3, 0.35, 0.15, 0.2))]
+        (uniform(35, 85), uniform(0, 45), uniform(118, 146),
+         uniform(10, 45))][actor.rng.choice(4, p=(0.3, 0.35, 0.15, 0.2))]
     return {**arm(side, raised, outward, elbow, inward),
             **sided(side, forearm_pronation=uniform(-60, 80), wrist_flexion=uniform(-45, 35))}
 

@@ -1,42 +1,31 @@
 import math
+import threading
+import time
 
 import cv2
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 from kde_tracker.errors import ModelUnavailableError
-from kde_tracker.voting.learned import PersonFinder
-from kde_tracker.voting.learned_features import DEVIATION_RGB, MEAN_RGB, PATCH, PatchFeatures, locate_weights
+from kde_tracker.voting.learned import PersonFinder, weights
+from kde_tracker.voting.learned.descriptor import DEVIATION_RGB, LAYERS, MEAN_RGB, PATCH, PatchFeatures
+from kde_tracker.voting.learned.weights import DEFAULT_WEIGHTS, cache_folder, locate_weights, read_weights
 
-WIDTH, SIDE, DEPTH = 128, 5, 12
+SIDE = 37  # of the grid of position embeddings
 
 
-@pytest.fixture(scope="module")
-def weights():
-    shapes = {"embeddings.cls_token": (1, 1, WIDTH), "embeddings.position_embeddings": (1, SIDE**2 + 1, WIDTH)}
-    affine = {"embeddings.patch_embeddings.projection": (WIDTH, 3, PATCH, PATCH)}
-    for layer in range(DEPTH):
-        block = f"encoder.layer.{layer}."
-        shapes |= {f"{block}layer_scale{number}.lambda1": (WIDTH,) for number in (1, 2)}
-        affine |= {f"{block}attention.{name}": (WIDTH, WIDTH)
-                   for name in ("attention.query", "attention.key", "attention.value", "output.dense")}
-        affine |= {block + "norm1": (WIDTH,), block + "norm2": (WIDTH,), block + "mlp.fc1": (32, WIDTH),
-                   block + "mlp.fc2": (WIDTH, 32)}
-    for name, shape in affine.items():
-        shapes |= {name + ".weight": shape, name + ".bias": shape[:1]}
-    rng = np.random.default_rng(0)
-    return {name: rng.normal(0, 1 if len(shape) == 1 else 0.1, shape).astype("f") for name, shape in shapes.items()}
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"not the weights")
+    return tmp_path
 
 
 @pytest.fixture(scope="module")
-def folder(weights, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("weights")
-    save_file(weights, folder / "model.safetensors")
-    return folder
+def image():
+    return cv2.resize(np.random.default_rng(1).integers(0, 256, (9, 6, 3), np.uint8), (3 * PATCH, 5 * PATCH))
 
 
-def plain_features(weights, image, depth):
+def plain_features(weights, image):
     def standard(x):
         return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-6)
 
@@ -52,7 +41,8 @@ def plain_features(weights, image, depth):
     x = np.array([weights["embeddings.cls_token"][0, 0] + first] + [
         np.einsum("ocyx,yxc->o", weights[name + ".weight"], pixels[PATCH * r:, PATCH * c:][:PATCH, :PATCH])
         + weights[name + ".bias"] + grid[r, c] for r, c in np.ndindex(rows, columns)])
-    for layer in range(depth):
+    kept = []
+    for layer in range(12):
         block = f"encoder.layer.{layer}."
         q, k, v = (affine(f"{block}attention.attention.{part}", affine(block + "norm1", x)).reshape(len(x), -1, 64)
                    for part in ("query", "key", "value"))
@@ -62,14 +52,23 @@ def plain_features(weights, image, depth):
         hidden = affine(block + "mlp.fc1", affine(block + "norm2", x))
         hidden = hidden * (1 + np.vectorize(math.erf)(hidden / 2**0.5)) / 2
         x = x + affine(block + "mlp.fc2", hidden) * weights[block + "layer_scale2.lambda1"]
-    return standard(x[1:]).reshape(rows, columns, -1)
+        kept.append(standard(x[1:]).reshape(rows, columns, -1))
+    return np.dstack([kept[layer - 1] for layer in LAYERS])
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(5, 5), (7, 3)])
-def test_the_forward_pass_matches_the_plain_formula(weights, folder, rows, columns):
-    image = np.random.default_rng(1).integers(0, 256, (rows * PATCH, columns * PATCH, 3), np.uint8)
-    expected = np.dstack([plain_features(weights, image, depth) for depth in (1, 3)])
-    assert np.allclose(PatchFeatures(folder, (1, 3))(image), expected, atol=5e-3)
+@pytest.mark.parametrize(("exact", "cosine"), [(True, 0.9995), (False, 0.97)])
+def test_the_forward_pass_matches_the_plain_formula(finder, image, exact, cosine):
+    tensors = read_weights(DEFAULT_WEIGHTS)
+    expected = plain_features({name: tensors.get_tensor(name) for name in tensors.keys()}, image)  # noqa: SIM118
+    assert (PatchFeatures(exact=exact)(image) * expected).mean() > cosine
+
+
+def test_a_damaged_prepared_graph_is_made_again(finder, image, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    first = PatchFeatures()(image)
+    (graph,) = cache_folder().iterdir()
+    graph.write_bytes(graph.read_bytes()[:1000])
+    assert np.array_equal(PatchFeatures()(image), first) and graph.stat().st_size > 1000
 
 
 def test_weights_are_found_by_folder_or_file(folder):
@@ -99,12 +98,17 @@ def test_cached_weights_need_no_network(monkeypatch, folder):
     assert locate_weights("facebook/dinov2-small") == folder / "model.safetensors"
 
 
-def test_a_broken_download_is_refused(folder, tmp_path):
-    (tmp_path / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:50_000])
-    with pytest.raises(ModelUnavailableError, match="whole DINOv2 weights"):
-        PersonFinder(tmp_path)
+def test_a_silent_server_is_given_up(monkeypatch):
+    released, started = threading.Event(), time.monotonic()
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: released.wait(60))
+    monkeypatch.setattr(weights, "SILENCE", 0.1)
+    with pytest.raises(ModelUnavailableError, match="TimeoutError"):
+        PersonFinder()
+    released.set()
+    assert time.monotonic() - started < 30
 
 
-def test_another_model_is_refused(folder):
-    with pytest.raises(ModelUnavailableError, match="another model"):
+def test_damaged_weights_or_another_model_are_refused(folder):
+    with pytest.raises(ModelUnavailableError, match="damaged, or another model"):
         PersonFinder(folder)
