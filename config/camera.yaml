@@ -13,9 +13,11 @@
     # The images' frame; empty for <camera>_optical.
     frame_id: ""
 
-    # The rate to ask of a device, or the true rate of a video or an image folder; 0 for its own, which for images
-    # is 30. From 0 to 10000 Hz.
-    fps: 0.0
+    # Frame rate of an image folder. From 0.01 to 10000 Hz.
+    fps: 30.0
+
+    # The rate to ask of a device, or the true rate of a video; 0 for its own. From 0 to 10000 Hz.
+    source_fps: 0.0
 
     # The image size to ask of a device; 0 for the calibration's, or else its own. From 0 to 16384.
     image_width: 0

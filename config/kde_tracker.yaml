@@ -37,7 +37,7 @@
     # Name of the calibration's world frame.
     # world_frame: "world"
 
-    # Vote in this process, with no pose_voter node. Searching then delays frames.
+    # Vote on a thread of this process, with no pose_voter node.
     voting: false
 
     # Largest backlog that is worked off after a hiccup. A longer one, or any with a tracker too slow for the
@@ -65,5 +65,8 @@
     # Add confidently tracked motion to the prior.
     grow_prior: true
 
-    # Folder or model-hub name of the patch descriptor used when no background is known.
+    # Folder or model-hub name of the pretrained patch descriptor that the voter uses.
     descriptor_weights: "facebook/dinov2-small"
+
+    # Run that descriptor in float32, for processors that have no fast int8.
+    exact_descriptor: false

@@ -28,21 +28,24 @@
     # How long to wait for a late camera before going on without it. From 0 to 0.4 s.
     max_wait: 0.1
 
-    # A file from 'kde-tracker voter fit'; empty for the shipped body voter.
+    # A file from 'kde-tracker voter fit'; empty for the shipped one.
     voter: ""
 
-    # Most hypotheses published per image. From 1 to 1000.
-    max_hypotheses: 8
+    # Most hypotheses published per image. Each person has four. From 1 to 1000.
+    max_hypotheses: 16
 
-    # Most votes per camera while the tracker searches or is absent. From 0.01 to 1000 Hz.
+    # Most looks per camera. With no tracker, the voter searches at this rate. From 0.01 to 1000 Hz.
     rate: 15.0
 
-    # Votes per camera while everybody is tracked. From 0.01 to 1000 Hz.
+    # Looks per camera that the tracker has not asked for. From 0.01 to 1000 Hz.
     idle_rate: 0.5
 
     # How far the voter lowers its priority, so that it delays no frame. Much more makes its hypotheses too late on a
     # busy host. From 0 to 19.
     niceness: 3
 
-    # Folder or model-hub name of the patch descriptor used when no background is known.
+    # Folder or model-hub name of the pretrained patch descriptor that the voter uses.
     descriptor_weights: "facebook/dinov2-small"
+
+    # Run that descriptor in float32, for processors that have no fast int8.
+    exact_descriptor: false

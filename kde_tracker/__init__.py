@@ -1,4 +1,4 @@
-"""Live markerless motion capture from fixed cameras, on a CPU."""
+"""Live markerless motion capture from ordinary cameras, on a CPU."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -17,7 +17,7 @@ from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.backgrounds import find_backgrounds, read_backgrounds
-from kde_tracker.io.calibration import read_calibration
+from kde_tracker.io.calibration import read_calibration, write_calibration
 from kde_tracker.io.footage import Footage, FrameSet, scaled_to
 from kde_tracker.io.footage_cameras import cameras_for
 from kde_tracker.io.outputs import check_outputs, partial_path, salvaging
@@ -25,10 +25,10 @@ from kde_tracker.io.results import ResultWriter, has_rows, is_result
 from kde_tracker.io.sources import Spec
 from kde_tracker.io.video_writer import VideoWriter, is_playable, video_format
 from kde_tracker.motion.prior import MotionPrior
+from kde_tracker.offline.smoothing import track_smoothly
 from kde_tracker.render.overlay import Mosaic
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.tracking.person import Person
-from kde_tracker.tracking.smoothing import track_smoothly
 from kde_tracker.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
@@ -47,13 +47,14 @@ class Summary:
     frames: int = 0  # frame sets read
     tracked_frames: int = 0  # those with somebody in them
     rows: Counter[int] = field(default_factory=Counter)  # per person's id
-    notes: list[str] = field(default_factory=list)  # frames left out, and sources that failed
+    notes: list[str] = field(default_factory=list)  # frames left out, sources that failed, and cameras at fault
 
 
 def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, calibration: File | None = None,
                     backgrounds: File | None = None, prior: File | None = None, body: File | None = None,
                     settings: TrackerSettings | None = None, smooth: bool = False, overlay: File | None = None,
                     save_prior: File | None = None, save_body: File | None = None,
+                    save_calibration: File | None = None,
                     progress: Progress = lambda frame_sets, total: frame_sets) -> Summary:
     """Track `footage` and write the result to `out`. The other arguments are the options of `kde-tracker track`.
 
@@ -64,11 +65,16 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
         footage = Footage([footage] if isinstance(footage, Spec) else footage)
     if smooth and footage.live:
         raise InputError("--smooth needs later frames, which a live source cannot give; record it first")
+    if body is not None and settings is not None and settings.height:
+        raise InputError("--height does not apply with --body, which holds the height; leave out one of them")
+    if save_calibration is not None and calibration is None:
+        raise InputError("--save-calibration keeps corrections to a calibration; give one with --calibration")
     rig = None if calibration is None else read_calibration(calibration)
     cameras = cameras_for(footage, rig)
     pictures = find_backgrounds(backgrounds, footage.sources).values() if backgrounds else ()
     given = [calibration, prior, body, *pictures]
-    _check_files(Path(out), overlay, [save_prior, save_body], [*footage.files, *filter(None, given)], rig or {})
+    _check_files(Path(out), overlay, [save_prior, save_body, save_calibration], [*footage.files, *filter(None, given)],
+                 rig or {})
     known_prior = None if prior is None else MotionPrior.load(prior)
     known_body = None if body is None else Body.load(body)
 
@@ -78,10 +84,12 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
 
     with event.install_listener("numba:compile", _CompilingNotice()):
         empty_room = _given_backgrounds(backgrounds, footage) if backgrounds else _estimated_backgrounds(footage)
-        tracker = Tracker(cameras, empty_room, prior=known_prior, body=known_body, settings=settings)
+        tracker = Tracker(cameras, empty_room, prior=known_prior, body=known_body, settings=settings, live=footage.live)
         tracked = (_smoothed(tracker, replay, footage, with_images=overlay is not None) if smooth else
                    _causal(tracker, replay, footage.live))
-        summary = _write(tracked, footage, out, overlay)
+        summary = _write(tracked, tracker, footage, out, overlay)
+    if save_calibration is not None:
+        write_calibration(save_calibration, tracker.cameras)
     if save_prior is not None:
         tracker.prior.save(save_prior)
     if save_body is not None:
@@ -96,6 +104,8 @@ def _causal(tracker: Tracker, replay: Replay, live: bool) -> Tracked:
         tracker.warm_up()
     with closing(replay()) as frame_sets:
         for views in frame_sets:
+            for image in views.images.values():
+                image.flags.writeable = False  # so that the tracker need not copy it
             yield views.index, tracker.track(views.images, views.time, stamps=views.stamps, masks=views.masks), views
 
 
@@ -120,16 +130,18 @@ def _smoothed(tracker: Tracker, replay: Replay, footage: Footage, with_images: b
         raise failures[0]
 
 
-def _write(tracked: Tracked, footage: Footage, out: File, overlay: File | None) -> Summary:
+def _write(tracked: Tracked, tracker: Tracker, footage: Footage, out: File, overlay: File | None) -> Summary:
     summary = Summary(notes=footage.notes)
     with ExitStack() as files:
-        result = files.enter_context(ResultWriter(files.enter_context(salvaging(out, has_rows))))
+        mirrored_width = footage.mirrored * next(iter(footage.sizes.values()))[0]
+        result = files.enter_context(ResultWriter(files.enter_context(salvaging(out, has_rows)), mirrored_width))
         if overlay is not None:
             draft, mosaic = files.enter_context(salvaging(overlay, is_playable)), Mosaic(footage.sizes)
             video = files.enter_context(VideoWriter(draft, footage.fps, quick=True))
         try:
             for index, people, views in files.enter_context(closing(tracked)):
                 result.write(index, people)
+                summary.notes += [fault for fault in tracker.faults if fault not in summary.notes]
                 summary.frames += 1
                 summary.tracked_frames += bool(people)
                 summary.rows.update([person.id for person in people])

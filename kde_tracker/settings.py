@@ -51,4 +51,5 @@ class TrackerSettings(Settings):
     prior_weight: float = setting(1.0, "Strength of the motion prior; 0 leaves constant velocity.", limits=(0.0, 10.0))
     grow_prior: bool = setting(True, "Add confidently tracked motion to the prior.")
     descriptor_weights: str = setting(
-        "facebook/dinov2-small", "Folder or model-hub name of the patch descriptor used when no background is known.")
+        "facebook/dinov2-small", "Folder or model-hub name of the pretrained patch descriptor that the voter uses.")
+    exact_descriptor: bool = setting(False, "Run that descriptor in float32, for processors that have no fast int8.")

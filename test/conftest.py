@@ -11,3 +11,15 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip(f"there is no test footage in {SHARED}")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def finder():
+    """The voter that needs the pretrained weights. They are downloaded once."""
+    from kde_tracker.errors import ModelUnavailableError
+    from kde_tracker.voting.learned import PersonFinder
+
+    try:
+        return PersonFinder()
+    except ModelUnavailableError as error:
+        pytest.skip(str(error))

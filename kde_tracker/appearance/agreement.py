@@ -1,10 +1,11 @@
 """The region term over a person's whole silhouette: how well a pose explains an image."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from kde_tracker.appearance.colours import UNEXPLAINED, Evidence, covering_ratios, read_pixels
+from kde_tracker.appearance.colours import Evidence, covering_ratios, read_pixels
 from kde_tracker.appearance.layers import CELL, EMPTY, Layers, sample_cells, segment_of, slot_of
 from kde_tracker.appearance.parts import N_REGIONS, N_SEGMENTS, REGION_FIDELITY, Parts
 from kde_tracker.arrays import Array
@@ -16,6 +17,9 @@ from kde_tracker.compiled import kernel
 AREA, FOR, AGAINST, LOG_RATIO, LINES, EDGES, COLUMNS = range(7)
 CLEAR_RATIO = 2.5
 NEAR = 0.012  # metres from an edge within which a line lies on it
+UNDECIDED = 0.35  # the weight of a cell that is neither for nor against
+FEW_CELLS, FEW_LINES = 250, 40  # about a fifth of a person; shares of less are scaled down
+SEEN_CELLS = 12  # that must speak for a segment
 
 
 @kernel
@@ -52,17 +56,17 @@ def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int
     return agreement, shares
 
 
-@kernel
-def stray_area(evidence: Evidence, layers: Layers) -> float:
-    """Square metres of foreground in the layers that is on nobody, nor next to them. Every fourth cell is read."""
-    cells = layers.cells
-    places, count = np.empty((2, cells.size // 8 + 1), np.float32), 0
-    for row in range(2, cells.shape[0] - 2, 2):
-        for column in range(2, cells.shape[1] - 2, 2):
-            places[0, count], places[1, count] = layers.left + column * layers.pitch, layers.top + row * layers.pitch
-            count += min(cells[row - 2, column, 0], cells[row + 2, column, 0], cells[row, column, 0],
-                         cells[row, column - 2, 0], cells[row, column + 2, 0]) == EMPTY
-    stray = 0
-    for as_room in read_pixels(evidence, places[:, :count].copy()).as_room:
-        stray += 0 <= as_room < UNEXPLAINED
-    return stray * (2 * CELL) ** 2
+class Agreement:
+    """What one frame's images say of a posed body, from each one's `measure_agreement`."""
+
+    def __init__(self, measured: Sequence[tuple[Array, Array]]) -> None:
+        self.on_edges = [shares for _, shares in measured]
+        cells = np.array([agreement for agreement, _ in measured]).reshape(-1, N_SEGMENTS, COLUMNS)
+        totals = cells.sum(1)
+        self.areas: Array = totals[:, AREA] * CELL**2  # per image: square metres of the person that nobody hides
+        self.log_ratios: Array = totals[:, LOG_RATIO] * CELL**2  # and the region term over them
+        # The share of them that looks like this person. What is neither for nor against may be an occluder.
+        decided = totals[:, FOR] + totals[:, AGAINST]
+        self.support: Array = totals[:, FOR] / np.maximum(decided + UNDECIDED * (totals[:, AREA] - decided), FEW_CELLS)
+        self.outline = float(totals[:, EDGES].sum() / max(totals[:, LINES].sum(), FEW_LINES))  # the share on edges
+        self.seen_segments: Array = cells[..., FOR] >= np.maximum(SEEN_CELLS, 0.4 * cells[..., AREA])  # per image

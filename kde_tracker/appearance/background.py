@@ -1,16 +1,20 @@
 """One camera's picture of the empty room, kept up to date."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from kde_tracker.appearance.colours import BINS, N_BINS, PER_COLOUR, SHADOWS, UNKNOWN
+from kde_tracker.appearance.colours import SHADOWS, UNKNOWN
 from kde_tracker.appearance.light import LIGHT_CELLS, measure_light
 from kde_tracker.arrays import Array, Image
 
 OFFLINE_WIDTH = 240  # pixels along the longer side at which a clip's motion is judged
 FILLED_EDGINESS = 8  # the tolerance of a pixel that was learned alone
+SHUFFLE = 1_000_000_007  # a prime, whose multiples visit the missing pixels in a scattered order
+SHIFT_WIDTH, LEAST_SHIFT = 256, 0.8  # pixels at which a shift is measured; and the least one there that counts
+SHIFT_PEAK = 0.3  # of the phase correlation, from 0 to 1
 GREY_SHADOWS = 0.012
 CHANGED = 24  # grey levels
 MAX_OCCUPANCY = 0.38  # the share of a clip during which a place may be covered and still be taken for the room
@@ -25,7 +29,6 @@ class Background:
         self.shadows = SHADOWS if np.ptp(image[::8, ::8], axis=2).mean() > 1 else GREY_SHADOWS
         self.noise = 3.0  # grey levels
         self.blind = False  # True while the image has nothing to do with the room: covered, blank or turned away
-        self.surroundings = np.zeros(N_BINS, np.float32)
         self.missing = np.empty((0, 2), np.int32)  # rows and columns that are still UNKNOWN
 
     @property
@@ -40,6 +43,18 @@ class Background:
     def follow_light(self, image: Image) -> None:
         """Measure this image's exposure and noise."""
         self.noise, self.blind = measure_light(image, self.pixels, self.local_light, self.light)
+
+    def shift_in(self, image: Image) -> Array | None:
+        """The pixels, across and down, by which the whole room has moved in `image`; None if it plainly has not."""
+        size = [2 * round(side * SHIFT_WIDTH / 2 / max(self.size)) for side in self.size]
+        room, now = (cv2.resize(picture, size)[..., 1].astype(np.float32) for picture in (self.pixels, image))
+        shift, peak = cv2.phaseCorrelate(room, now)
+        return np.multiply(shift, self.size) / size if peak > SHIFT_PEAK and math.hypot(*shift) > LEAST_SHIFT else None
+
+    def shift(self, pixels: Array) -> None:
+        """Move the room in the image, in place."""
+        self.pixels[:] = cv2.warpAffine(self.pixels, np.column_stack([np.eye(2), pixels]), self.size,
+                                        borderMode=cv2.BORDER_REPLICATE)
 
     def fill_in(self, image: Image, pixels: Array) -> None:
         """Take the room from `image` at these `missing` pixels."""
@@ -61,21 +76,23 @@ class Background:
         unlit = cv2.convertScaleAbs(image[box] / self.light[rows][:, columns])
         np.copyto(self.pixels[box], _with_tolerance(unlit), where=mask[box][..., None] > 0)
 
-    def leave_open(self, image: Image, where: Array) -> None:
-        """Forget the room `where` somebody stands. Until it shows, the nearest known colour stands in for it."""
-        self.pixels[where, 3] = UNKNOWN
-        unknown = self.pixels[..., 3] == UNKNOWN
-        self.missing = np.random.default_rng(0).permutation(np.argwhere(unknown).astype(np.int32))
-        if unknown.all() or not unknown.any():
-            return
-        _, nearest = cv2.distanceTransformWithLabels(unknown.view(np.uint8), cv2.DIST_L1, 3,
-                                                     labelType=cv2.DIST_LABEL_PIXEL)
-        known = np.flatnonzero(~unknown)[nearest[unknown] - 1]
-        self.pixels[unknown, :3] = cv2.blur(self.pixels, (3, 3)).reshape(-1, 4)[known, :3]
-        distance = cv2.distanceTransform((~unknown).astype(np.uint8), cv2.DIST_L1, 3)
-        around = image[(distance > 0) & (distance < 0.3 * len(self.missing) ** 0.5)].astype(int) >> 3
-        counts = np.bincount(BINS[around @ (1 << 10, 1 << 5, 1)], minlength=N_BINS)
-        self.surroundings = (counts * PER_COLOUR / max(len(around), 1)).astype(np.float32)
+    def leave_open(self, where: Array) -> None:
+        """Forget the room `where` somebody stands, by a coarse mask. The nearest known colour stands in for it."""
+        mask = cv2.resize(where.astype(np.uint8), self.size, interpolation=cv2.INTER_NEAREST)
+        left, top, width, height = cv2.boundingRect(mask)
+        left, top = max(left - 2, 0), max(top - 2, 0)
+        box = np.s_[top:top + height + 4, left:left + width + 4]
+        pixels = self.pixels[box]
+        opened = (mask[box] > 0) & (pixels[..., 3] != UNKNOWN)
+        pixels[..., 3][opened] = UNKNOWN
+        places = np.argwhere(opened) + np.array([top, left])
+        order = np.arange(len(places)) * SHUFFLE % max(len(places), 1)
+        self.missing = np.concatenate([self.missing, places[order].astype(np.int32)])
+        unknown = pixels[..., 3] == UNKNOWN
+        if opened.any() and not unknown.all():
+            _, nearest = cv2.distanceTransformWithLabels(unknown.view(np.uint8), cv2.DIST_L1, 3,
+                                                         labelType=cv2.DIST_LABEL_PIXEL)
+            pixels[opened, :3] = cv2.blur(pixels, (3, 3))[~unknown][nearest[opened] - 1, :3]
 
 
 def _with_tolerance(image: Image) -> Array:

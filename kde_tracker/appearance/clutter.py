@@ -5,7 +5,6 @@ import math
 import cv2
 import numpy as np
 
-from kde_tracker.appearance.colours import N_BINS, colour_bin
 from kde_tracker.arrays import Array
 from kde_tracker.compiled import kernel
 
@@ -19,33 +18,26 @@ class Sieve:
     """Keeps the foreground whose colour was also nearby a moment ago."""
 
     def __init__(self) -> None:
-        self.colours: Array | None = None  # (N_BINS,): the counts of what was kept, if the last image was sifted
-        self.waiting = False  # whether the last image was held back
         self._time = -math.inf
         self._last: tuple[Array, Array, Array] | None = None  # foreground, colours, and what was kept
 
-    def sift(self, foreground: Array, colours: Array, time: float, patient: bool) -> Array:
-        """The maps are `sample_foreground`'s.
-
-        With nothing recent to compare it to, a cluttered map comes back as it is, or empty if the caller is `patient`
-        and will bring the next frame.
-        """
-        last, recent, self.colours = self._last, time - self._time < RECENT, None
+    def sift(self, foreground: Array, colours: Array, time: float) -> Array:
+        """The maps are `sample_foreground`'s. With no recent one to compare, a map comes back as it is."""
+        last, recent = self._last, 0 < time - self._time < RECENT
         kept = np.zeros_like(foreground)
         cluttered = cv2.mean(foreground)[0] > 255 * CLUTTERED
         if cluttered and last and recent:
-            self.colours = _keep_steady(foreground, colours, *last, kept)
+            _keep_steady(foreground, colours, *last, kept)
             kept = cv2.medianBlur(kept, 3)
-        self.waiting = cluttered and patient and not recent
         self._last, self._time = (foreground, colours, kept), time
-        return kept.copy() if cluttered and (recent or patient) else foreground.copy()
+        return kept.copy() if cluttered and recent else foreground.copy()
 
 
 @kernel
 def _keep_steady(foreground: Array, colours: Array, last_foreground: Array, last_colours: Array, last_kept: Array,
-                 kept: Array) -> Array:
-    """Write `kept`; what is short-lived hides what was kept there before. Returns the colours' counts."""
-    (rows, columns), counts = foreground.shape, np.zeros(N_BINS, np.float32)
+                 kept: Array) -> None:
+    """Write `kept`; what is short-lived hides what was kept there before."""
+    rows, columns = foreground.shape
     for row in range(rows):
         for column in range(columns):
             if foreground[row, column] < 128:
@@ -58,5 +50,3 @@ def _keep_steady(foreground: Array, colours: Array, last_foreground: Array, last
                         alike &= abs(float(colours[channel, row, column]) - last_colours[channel, i, j]) < SAME_COLOUR
                     matches += alike
             kept[row, column] = 255 if matches > 1 else last_kept[row, column]
-            counts[colour_bin(colours[0, row, column], colours[1, row, column], colours[2, row, column])] += matches > 6
-    return counts

@@ -23,7 +23,7 @@ MAX_RATIO = f32(12)  # the most that one pixel can say
 UNKNOWN = 255  # the tolerance of a background pixel that has never been seen
 GUESS_TOLERANCE = f32(7)  # grey levels, for the guess that stands in for such a pixel
 DARKEST_SHADOW = f32(0.5)
-SHADOWS, FEW_SHADOWS = 0.12, 0.004  # the share of the room in shadow: usually, and to find clothes that look like one
+SHADOWS = 0.12  # the share of the room that is in shadow
 SHOWING_THROUGH = f32(0.3)  # how likely the room stays where the coarse layers say that a body hides it
 HIDDEN = -1  # in place of what is behind a sample: something is in front of it
 OUTSIDE = f32(-1)  # in place of a likelihood: the sample is not in the image
@@ -56,7 +56,8 @@ class Evidence(NamedTuple):
     light: Array  # (rows, columns, 3), float32: by how much each part of the room is brighter now
     noise: float  # grey levels
     shadows: float  # the share of the room that is expected to be in shadow
-    surroundings: Array  # (N_BINS,), the likelihood of each bin where the room is UNKNOWN
+    surroundings: Array  # (N_BINS,), the likelihood of each bin around the people, wherever the room does not show
+    trust: float  # the share of the image around the people that matches the room
     counts: Array  # (slots, N_REGIONS, N_BINS), float32: colours seen on each person, per unit of volume
     scales: Array  # (slots, N_REGIONS, 2), float32: likelihood = counts * scales[0] + scales[1]
 
@@ -128,11 +129,12 @@ def read_pixels(evidence: Evidence, places: Array) -> Pixels:
                                      f32(evidence.shadows))
         as_room[i] = likelihood if inside[i] else OUTSIDE
 
-    bins = np.empty(count, np.uint16)
+    bins, trust = np.empty(count, np.uint16), f32(evidence.trust)
     for i in range(count):
         bins[i] = colour_bin(colours[0, i], colours[1, i], colours[2, i])
-        if rooms[i] >> 24 == UNKNOWN and inside[i]:
-            as_room[i] += f32(0.5) * evidence.surroundings[bins[i]]
+        if inside[i]:
+            doubt = max(f32(1) - trust, f32(0.5) * f32(rooms[i] >> 24 == UNKNOWN))
+            as_room[i] = trust * as_room[i] + doubt * evidence.surroundings[bins[i]]
     return Pixels(colours, bins, as_room)
 
 

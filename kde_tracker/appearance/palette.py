@@ -1,7 +1,5 @@
 """Learning the colours of each region of each person, as each camera sees them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from kde_tracker.appearance.colours import (
@@ -22,9 +20,8 @@ from kde_tracker.body.surface import REGIONS
 from kde_tracker.compiled import inlined, kernel
 
 CLOTHED = np.isin(REGIONS, ("chest", "back", "belly", "hips", "thigh_top", "thigh_bottom", "shin_top"))
-_OPPOSITE = {"face": "hair", "hair": "face", "chest": "back", "back": "chest"}
-TURNED = [REGIONS.index(_OPPOSITE.get(name, name)) for name in REGIONS]
 MEMORY = 6000.0  # samples of a region in a view, after which older ones count half
+FADED = 150.0  # samples
 FIRST_GUESS = 12.0  # how many samples it takes to halve the belief that a region may have any colour
 FROM_OTHER_VIEWS = 0.15  # the weight of a sample from another camera, whose colours may differ
 # Each sample is blurred by chance, in grey levels per channel and as a change of shading.
@@ -41,18 +38,18 @@ class Palettes:
         self.scales[..., 1] = ANY_COLOUR
         self._lessons = 0
 
-    def forget(self, slot: int, likely: Sequence[Array] = ()) -> None:
-        """Let the person have any colour, or, if there are `likely` counts per bin, only those."""
+    def forget(self, slot: int) -> None:
+        """Let the person have any colour."""
         self.counts[:, slot] = self.totals[:, slot] = 0
         self.scales[:, slot] = 0, ANY_COLOUR
-        if likely:
-            self.counts[:, slot] = FIRST_GUESS * 3 * ANY_COLOUR * np.minimum(sum(likely) / 3, 1)
-            self.scales[:, slot] = 1 / FIRST_GUESS, 0
 
-    def copy(self, source: int, slot: int, turned: bool = False) -> None:
-        """Give one slot the colours of another; if `turned`, with front and back exchanged."""
-        for array in (self.counts, self.totals, self.scales):
-            array[:, slot] = array[:, source, TURNED] if turned else array[:, source]
+    def fade(self, slot: int) -> None:
+        """Keep the person's colours, but let what comes next outweigh them soon."""
+        kept = np.minimum(FADED / (self.totals[:, slot] + 1), 1)
+        self.counts[:, slot] *= kept[..., None]
+        self.totals[:, slot] *= kept
+        shares = 1 / (self.totals[:, slot] + FIRST_GUESS)
+        self.scales[:, slot] = np.stack([shares, ANY_COLOUR * FIRST_GUESS * shares], -1)
 
     def learn(self, view: int, slot: int, evidence: Evidence, layers: Layers, trusted: Array, stride: int,
               repeats: int = 1) -> None:
@@ -84,20 +81,27 @@ def _jittered(level: int, draw: int, channel: int) -> int:
     return int(min(max(level * JITTER[draw, 3] + JITTER[draw, channel], 0.0), 255.0))
 
 
+@inlined
+def jittered_bin(colours: Array, i: int, lesson: int) -> int:
+    """The bin of column `i` of `colours`, (3, n), after a blur that differs from lesson to lesson."""
+    draw = (97 * lesson + i) % len(JITTER)
+    return colour_bin(_jittered(colours[0, i], draw, 0), _jittered(colours[1, i], draw, 1),
+                      _jittered(colours[2, i], draw, 2))
+
+
 @kernel
 def _learn(counts: Array, totals: Array, scales: Array, view: int, slot: int, evidence: Evidence, layers: Layers,
            trusted: Array, stride: int, lesson: int) -> None:
     places, entries, _, bordering = sample_cells(layers, slot, stride, lesson)
-    colours, _, as_room = read_pixels(evidence, places)
+    colours, bins, as_room = read_pixels(evidence, places)
     from_others = FROM_OTHER_VIEWS * min(1.0, 3 / max(len(counts) - 1, 1))
     for i in range(len(entries)):
         # Beside another segment, a small error of pose would teach that one's colour.
         region = region_of(entries[i])
-        if bordering[i] or not 0 <= as_room[i] < PLAIN_ROOM or not trusted[segment_of(entries[i]), region]:
+        plain_room = as_room[i] > PLAIN_ROOM + evidence.surroundings[bins[i]]
+        if bordering[i] or plain_room or as_room[i] < 0 or not trusted[segment_of(entries[i]), region]:
             continue
-        draw = (97 * lesson + i) % len(JITTER)
-        colour = colour_bin(_jittered(colours[0, i], draw, 0), _jittered(colours[1, i], draw, 1),
-                            _jittered(colours[2, i], draw, 2))
+        colour = jittered_bin(colours, i, lesson)
         for taught in range(len(counts)):
             weight = 1.0 if taught == view else from_others
             counts[taught, slot, region, colour] += weight * PER_COLOUR[colour]

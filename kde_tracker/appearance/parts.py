@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.arrays import Array
-from kde_tracker.body.skeleton import BONE_NAMES, JOINT_BONES
+from kde_tracker.body.skeleton import BONE_NAMES, JOINT_BONES, JOINT_NAMES
 from kde_tracker.body.surface import REGIONS, surface_model
 
 SEGMENTS = ("trunk", "head", *(side + limb for side in ("left_", "right_")
@@ -25,6 +25,16 @@ _TRAITS = {"hair": (0.19, 0.5), "face": (0.17, 0.7), "neck": (0.13, 0.5), "chest
 REGION_THICKNESS, REGION_FIDELITY = np.array([_TRAITS[name] for name in REGIONS]).T.copy()
 
 
+_NEAREST = {"hair": "head", "face": "head", "neck": "neck", "chest": "chest", "back": "chest", "belly": "pelvis",
+            "hips": "pelvis", "upper_arm_top": "shoulder", "upper_arm_bottom": "elbow", "forearm_top": "elbow",
+            "forearm_bottom": "wrist", "hand": "hand", "thigh_top": "hip", "thigh_bottom": "knee", "shin_top": "knee",
+            "shin_bottom": "ankle", "foot": "toe"}
+# (N_SEGMENTS, N_REGIONS): the joint that is nearest to each region of each segment.
+REGION_JOINTS = np.array([[next((JOINT_NAMES.index(name) for name in (joint, f"{segment.split('_')[0]}_{joint}")
+                                 if name in JOINT_NAMES), 0) for joint in map(_NEAREST.__getitem__, REGIONS)]
+                          for segment in SEGMENTS])
+
+
 class Parts(NamedTuple):
     faces: Array  # (F, 3), ordered by segment
     first_face: Array  # (N_SEGMENTS + 1,)
@@ -32,6 +42,7 @@ class Parts(NamedTuple):
     edges: Array  # (E, 2), vertex pairs
     segments: Array  # (V,)
     regions: Array  # (V,)
+    joints: Array  # (V,), the joint that each vertex lies nearest to, along its own limb
 
 
 @cache
@@ -42,4 +53,5 @@ def body_parts() -> Parts:
     faces = model.faces[np.argsort(face_segments, kind="stable")]
     edges = np.column_stack([faces.ravel(), faces[:, [1, 2, 0]].ravel()])
     return Parts(faces, np.searchsorted(np.sort(face_segments), np.arange(N_SEGMENTS + 1)),
-                 np.sort(model.regions[faces])[:, 1].copy(), edges[edges[:, 0] < edges[:, 1]], segments, model.regions)
+                 np.sort(model.regions[faces])[:, 1].copy(), edges[edges[:, 0] < edges[:, 1]], segments, model.regions,
+                 REGION_JOINTS[segments, model.regions])

@@ -42,20 +42,9 @@ def _posture() -> tuple[Array, Array]:
 REST_ANGLES, REST_PRECISION = _posture()
 
 
-def backward_cost(shoulders: Array) -> Array:
-    """The part of `posture_cost` for elbows behind the body, from rows of elevation and sweep."""
-    return BACKWARD_PRECISION * np.minimum(shoulders[..., 0] + shoulders[..., 1], 0) ** 2 / 2
-
-
-def posture_cost(angles: Array) -> float:
-    """Minus the log density of `angles` under the resting posture, up to a constant."""
-    resting = (angles - REST_ANGLES) @ REST_PRECISION @ (angles - REST_ANGLES) / 2
-    return float(resting + backward_cost(angles[SHOULDERS[:, None] + (0, 1)]).sum())
-
-
 @kernel
 def add_posture(hessian: Array, gradient: Array, angles: Array, weight: float) -> None:
-    """Add the joint limits, and `weight` times the `posture_cost`, to a Gauss-Newton system."""
+    """Add the joint limits, and `weight` times the resting posture's cost, to a Gauss-Newton system."""
     for i in range(N_ANGLES):
         for j in range(N_ANGLES):
             hessian[6 + i, 6 + j] += weight * REST_PRECISION[i, j]

@@ -10,7 +10,7 @@ from kde_tracker.archive import MODELS, load_archive, save_archive
 from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import bone_frames
 from kde_tracker.body.pose import Pose, Proportions
-from kde_tracker.body.skeleton import JOINT_BONES, N_BONES, TYPICAL_HEIGHT, TYPICAL_JOINT_OFFSETS
+from kde_tracker.body.skeleton import BONE_NAMES, JOINT_BONES, N_BONES, TYPICAL_HEIGHT, TYPICAL_JOINT_OFFSETS
 from kde_tracker.body.skinning import INFLUENCES, Skin, skin_vertices
 from kde_tracker.compiled import kernel
 from kde_tracker.errors import InputError
@@ -20,8 +20,9 @@ HEIGHT_RANGE = (0.8, 2.5)  # metres
 # Patches that tend to have one colour. Left and right share a region; a limb's top is its half nearer the trunk.
 REGIONS = ("hair", "face", "neck", "chest", "back", "belly", "hips", "upper_arm_top", "upper_arm_bottom",
            "forearm_top", "forearm_bottom", "hand", "thigh_top", "thigh_bottom", "shin_top", "shin_bottom", "foot")
-_JOINT_BONES = JOINT_BONES[:, None].repeat(INFLUENCES, 1).astype(np.int32)
-_JOINT_WEIGHTS = np.eye(1, INFLUENCES, dtype=np.float32).repeat(len(JOINT_BONES), 0)
+_CHEST = BONE_NAMES.index("chest")
+_JOINT_BONES = np.array([(bone, _CHEST, _CHEST) for bone in np.tile(JOINT_BONES, 2)], np.int32)
+_JOINT_WEIGHTS = np.repeat(np.array([(1, 0, 0), (1, -1, 0)], np.float32), len(JOINT_BONES), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class SurfaceModel:
     @property
     def n_shape(self) -> int:
         return self.basis.shape[2]
+
+    @cached_property
+    def joint_basis(self) -> Array:
+        """The `basis` for a `Body.joint_skin`, whose points move with the bones alone."""
+        return np.concatenate([np.zeros((_JOINT_BONES.size, 3, self.n_shape), np.float32), self.basis[-N_BONES:]])
 
 
 @cache
@@ -95,8 +101,10 @@ class Body:
 
     @cached_property
     def joint_skin(self) -> Skin:
-        """A skin whose vertices are the joint centres, so that they too can be pulled."""
-        return Skin(_JOINT_BONES, _JOINT_WEIGHTS, self.proportions.joint_offsets[:, None].repeat(INFLUENCES, 1))
+        """A skin whose vertices are the joint centres, and then the ways to them from the chest."""
+        local = np.zeros((len(_JOINT_BONES), INFLUENCES, 3))
+        local[:, 0] = np.tile(self.proportions.joint_offsets, (2, 1))
+        return Skin(_JOINT_BONES, _JOINT_WEIGHTS, local)
 
     def vertices(self, pose: Pose) -> Array:
         """The posed mesh's vertices, (V, 3), metres, world frame."""

@@ -6,6 +6,7 @@ import numpy as np
 from kde_tracker.appearance.background import Background
 from kde_tracker.appearance.colours import SHADOWS, Evidence
 from kde_tracker.appearance.foreground import grid_shape, sample_foreground
+from kde_tracker.appearance.surroundings import NO_COLOURS
 from kde_tracker.arrays import Array, Image
 
 GRID_POINTS = 30_000  # at which a whole image is searched
@@ -20,7 +21,7 @@ def foreground(background: Background, image: Image, shape: tuple[int, int],
     part, nobody = image[crop].copy(), np.zeros((1, 1, 2), np.float32)
     part.flags.writeable = False  # as the tracker's images are, so that one compiled form serves both
     evidence = Evidence(np.zeros(1), part, background.room[crop].copy(), background.light, float(background.noise),
-                        SHADOWS, background.surroundings, nobody, nobody)
+                        SHADOWS, NO_COLOURS, 1.0, nobody, nobody)
     return (sample_foreground(evidence, *shape)[0] > 127).astype(np.uint8)
 
 

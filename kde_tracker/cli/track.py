@@ -24,6 +24,7 @@ _FILES = {
     "body": ("FILE", "The person's body from --save-body. Default: measured in the first seconds."),
     "overlay": ("OUT.mp4", "Also write a video of every camera with the skeletons drawn in."),
     "save_prior": ("OUT.npz", "Save the prior, grown by the motion that was tracked."),
+    "save_calibration": ("OUT.toml", "Save the calibration, with any camera that was found turned corrected."),
     "save_body": ("OUT.npz", "Save the body of the person who was tracked longest."),
 }
 

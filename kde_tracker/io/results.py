@@ -22,18 +22,23 @@ SEEN_COLUMNS = [f"{joint}_seen" for joint in JOINT_NAMES]
 OFFSET_COLUMNS = [f"{BONE_NAMES[bone]}_offset_{axis}" for bone in INNER_BONES for axis in "xyz"]
 COLUMNS = ["frame", "time", "person", *JOINT_COLUMNS, *STATE_COLUMNS, *DEVIATION_COLUMNS, *SEEN_COLUMNS,
            *OFFSET_COLUMNS, "settled"]
+PIXEL_COLUMNS = [f"{joint}_{axis}" for joint in JOINT_NAMES for axis in "uv"]  # filled if there is one camera
 FILE_UNITS = np.where(np.arange(N_STATE) < 3, 1, 180 / np.pi)  # metres stay, radians become degrees
 
 FLUSH_SECONDS = 0.5
-_HEADER = ",".join(COLUMNS) + "\n"
+_NO_PIXELS = np.full((len(JOINT_NAMES), 2), np.nan)
+_HEADER = ",".join(COLUMNS + PIXEL_COLUMNS) + "\n"
 _ROW = ",".join(["%d,%.6f,%d", *["%.4f"] * (len(JOINT_COLUMNS) + 3), *["%.3f"] * (N_STATE - 3), *["%.4f"] * 3,
-                 *["%.2f"] * (N_STATE - 3), *["%d"] * len(SEEN_COLUMNS), *["%.4f"] * len(OFFSET_COLUMNS), "%d\n"])
+                 *["%.2f"] * (N_STATE - 3), *["%d"] * len(SEEN_COLUMNS), *["%.4f"] * len(OFFSET_COLUMNS), "%d",
+                 *["%.1f"] * len(PIXEL_COLUMNS)]) + "\n"
 
 
 class ResultWriter:
     """Writes straight to `path`, which always ends with a whole row, even on a full disk. A context manager."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, mirrored_width: int = 0) -> None:
+        """`mirrored_width` is that of a lone camera's images if they were flipped back, since pixels are as shown."""
+        self._mirrored_width = mirrored_width
         self._file = open(path, "wb", buffering=0)  # noqa: SIM115
         self._pending = [_HEADER]
         self._size, self._flushed = 0, monotonic()
@@ -45,7 +50,7 @@ class ResultWriter:
 
     def write(self, frame: int, people: Sequence[Person]) -> None:
         """Add the people of frame number `frame`."""
-        self._pending += [_row(frame, person) for person in people]
+        self._pending += [_row(frame, person, self._mirrored_width) for person in people]
         if len(self._pending) >= 64 or monotonic() - self._flushed > FLUSH_SECONDS:
             self.flush()
 
@@ -86,10 +91,14 @@ def is_result(path: str | Path) -> bool:
     return all(column.encode() in top for column in ("person", JOINT_COLUMNS[0], STATE_COLUMNS[-1]))
 
 
-def _row(frame: int, person: Person) -> str:
+def _row(frame: int, person: Person, mirrored_width: int) -> str:
     state, deviation = (person.state * FILE_UNITS).tolist(), (person.deviation * FILE_UNITS).tolist()
     if not person.placed:
         state[:3] = deviation[:3] = [np.nan] * 3
+    pixels = next(iter(person.image_joints.values())) if len(person.image_joints) == 1 else _NO_PIXELS
+    if mirrored_width:
+        pixels = pixels * (-1, 1) + (mirrored_width - 1, 0)
     row = _ROW % (frame, person.time, person.id, *person.joints.ravel().tolist(), *state, *deviation,
-                  *person.seen.tolist(), *person.proportions.bone_offsets[INNER_BONES].ravel().tolist(), person.settled)
+                  *person.seen.tolist(), *person.proportions.bone_offsets[INNER_BONES].ravel().tolist(), person.settled,
+                  *pixels.ravel().tolist())
     return row.replace("nan", "")

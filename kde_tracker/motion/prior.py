@@ -39,7 +39,7 @@ NEIGHBOURS = 8
 BLOCK_SNIPPETS, BLOCKS = 5, 360  # a minute in all; then the oldest block goes
 BLOCK_ROWS = BEFORE + BLOCK_SNIPPETS + AFTER + 2
 _BLOCK_ANCHORS = BEFORE + 1 + np.arange(BLOCK_SNIPPETS)
-_SAME_KEY = 0.1  # a block this near the one before adds nothing
+_SAME_KEY = 0.1  # a snippet this near a grown one adds nothing
 _KEY_NOISE = 2e-3  # the variance of a weighted history about what its key says
 _QUANTUM = 1 / 2048  # metres or radians: rows are stored as multiples of this
 
@@ -98,7 +98,7 @@ class MotionPrior:
             np.cumsum([0, *stored["cell_sizes"], 0], dtype=np.int64), stored["mean"].astype(np.float32),
             stored["axes"].astype(np.float32, "C"),
             np.diag(_KEY_NOISE / (np.abs(stored["variances"]) + 1e-9)).astype(np.float32), self.alpha)
-        self._blocks, self._last_key = 0, np.full(KEY_LENGTH, np.inf)
+        self._blocks = 0
         for block in stored["grown"][-BLOCKS:]:
             self.grow(block)
 
@@ -167,10 +167,11 @@ class MotionPrior:
         return MotionPrior({**self._stored, "grown": self._grown()})
 
     def grow(self, block: Array) -> None:
-        """Add the snippets of (BLOCK_ROWS, CHANNELS) rows, unless they repeat the last block, as standing does."""
+        """Add the snippets of (BLOCK_ROWS, CHANNELS) rows, unless all repeat grown ones, as standing does."""
         library, slot = self.library, self._blocks % BLOCKS
         keys = (histories(block, _BLOCK_ANCHORS) - library.mean) @ library.axes.T
-        if ((keys - self._last_key) ** 2).sum(axis=1).max() < _SAME_KEY**2:
+        grown = library.keys[self.trained:library.cell_starts[-1]]
+        if ((keys[:, None] - grown) ** 2).sum(axis=2).min(axis=1, initial=np.inf).max() < _SAME_KEY**2:
             return
         first_row, first = len(self._stored["rows"]) + slot * BLOCK_ROWS, self.trained + slot * BLOCK_SNIPPETS
         kernels, anchors = slice(first, first + BLOCK_SNIPPETS), first_row + _BLOCK_ANCHORS
@@ -179,7 +180,7 @@ class MotionPrior:
         rank = library.ends.shape[1]  # a tracked snippet's neighbours are those just before and after it
         library.ends[kernels] = anchors[:, None] + np.where(np.arange(rank) % 2, 1, -1)
         library.lengths[kernels] = 0.5 * (np.arange(rank) < 2)
-        self._blocks, self._last_key = self._blocks + 1, keys[-1]
+        self._blocks += 1
         library.cell_starts[-1] = self.trained + BLOCK_SNIPPETS * min(self._blocks, BLOCKS)
 
 

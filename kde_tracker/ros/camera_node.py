@@ -23,6 +23,7 @@ from kde_tracker.io.addresses import is_url
 from kde_tracker.io.calibration import camera_from_info, info_from_camera, read_calibration, select_cameras
 from kde_tracker.io.devices import Device
 from kde_tracker.io.image_messages import seconds_of
+from kde_tracker.io.images import ImageFolder
 from kde_tracker.io.pictures import check_size, resized, same_shape
 from kde_tracker.io.sources import MAX_CAMERAS, find_sources, source_of
 from kde_tracker.ros.inbox import Inbox
@@ -81,10 +82,10 @@ class CameraNode(Shell):
         source.set_mode(size if all(size) else None, settings.pixel_format)
         if isinstance(source, Device) and self._camera:
             source.size = source.size or self._camera.size
-        if settings.fps and (source.stamped or is_url(settings.source)):  # one file of parameters may serve a mixed rig
-            logger.warning("%s is timed by its own clock, so the parameter fps has no effect", source.label)
-        elif settings.fps:
-            source.set_rate(settings.fps)
+        if settings.source_fps and (source.stamped or is_url(settings.source)):  # one file may serve a mixed rig
+            logger.warning("%s is timed by its own clock, so the parameter source_fps has no effect", source.label)
+        elif settings.source_fps or isinstance(source, ImageFolder):
+            source.set_rate(settings.source_fps or settings.fps)
         if source.live and (settings.loop or settings.duration or settings.speed != 1):
             raise InputError(f"{source.label} is live; leave out loop, duration and speed, which are for recordings")
 

@@ -24,13 +24,13 @@ class Recorder:
     taken out of `faults`, as soon as it can be; a video cannot be.
     """
 
-    def __init__(self, result: str, video: str, faults: dict[str, str] | None = None) -> None:
+    def __init__(self, result: str, video: str, faults: dict[str, str] | None = None, mirrored: bool = False) -> None:
         self._result_path, self._video_path = (Path(path).expanduser() if path else None for path in (result, video))
         check_outputs(filter(None, (self._result_path, self._video_path)), [])
         if video:
             video_format(video)
         self.faults = {} if faults is None else faults
-        self._files = ExitStack()
+        self._files, self._mirrored = ExitStack(), mirrored
         self._result: ResultWriter | None = None
         self._video: VideoWriter | None = None
         self._frame, self._time, self._elapsed = -1, 0.0, 0.0
@@ -44,7 +44,7 @@ class Recorder:
         gap = seconds - self._time if self._frame >= 0 and seconds > self._time else period
         self._frame, self._time, self._elapsed = self._frame + max(round(gap / period), 1), seconds, self._elapsed + gap
         if self._result_path:
-            self._write_rows(self._result_path, people)
+            self._write_rows(self._result_path, people, self._mirrored * next(iter(sizes.values()))[0])
         if self._video_path:
             try:
                 if not self._video:
@@ -60,9 +60,9 @@ class Recorder:
         with self._files:
             self._close_video()
 
-    def _write_rows(self, path: Path, people: Sequence[Person]) -> None:
+    def _write_rows(self, path: Path, people: Sequence[Person], mirrored_width: int) -> None:
         try:
-            self._result = self._result or self._files.enter_context(ResultWriter(path))
+            self._result = self._result or self._files.enter_context(ResultWriter(path, mirrored_width))
             self._result.write(self._frame, people)
             if people and "result" in self.faults:
                 self._result.flush()

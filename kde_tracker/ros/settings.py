@@ -21,8 +21,9 @@ class CameraNodeSettings(Settings):
                                "In a URL, ${NAME} is replaced by that environment variable.")
     calibration: str = setting("", "Calibration file. Without one, camera_info says that the camera is uncalibrated.")
     frame_id: str = setting("", "The images' frame; empty for <camera>_optical.")
-    fps: float = setting(0.0, "The rate to ask of a device, or the true rate of a video or an image folder; 0 for its "
-                              "own, which for images is 30.", "Hz", (0.0, 10000.0))
+    fps: float = setting(30.0, "Frame rate of an image folder.", "Hz", (0.01, 10000.0))
+    source_fps: float = setting(0.0, "The rate to ask of a device, or the true rate of a video; 0 for its own.", "Hz",
+                                (0.0, 10000.0))
     image_width: int = setting(0, "The image width to ask of a device; 0 for the calibration's, or else its own.",
                                limits=(0, 16384))
     image_height: int = setting(0, "The image height to ask of a device, likewise.", limits=(0, 16384))
@@ -57,10 +58,11 @@ class RigSettings(Settings):
 
 @dataclass(frozen=True)
 class VoterNodeSettings(Settings):
-    voter: str = setting("", "A file from 'kde-tracker voter fit'; empty for the shipped body voter.")
-    max_hypotheses: int = setting(8, "Most hypotheses published per image.", limits=(1, 1000))
-    rate: float = setting(15.0, "Most votes per camera while the tracker searches or is absent.", "Hz", (0.01, 1000.0))
-    idle_rate: float = setting(0.5, "Votes per camera while everybody is tracked.", "Hz", (0.01, 1000.0))
+    voter: str = setting("", "A file from 'kde-tracker voter fit'; empty for the shipped one.")
+    max_hypotheses: int = setting(16, "Most hypotheses published per image. Each person has four.", limits=(1, 1000))
+    rate: float = setting(15.0, "Most looks per camera. With no tracker, the voter searches at this rate.", "Hz",
+                          (0.01, 1000.0))
+    idle_rate: float = setting(0.5, "Looks per camera that the tracker has not asked for.", "Hz", (0.01, 1000.0))
     niceness: int = setting(3, "How far the voter lowers its priority, so that it delays no frame. Much more makes "
                                "its hypotheses too late on a busy host.", limits=(0, 19))
 
@@ -70,7 +72,7 @@ class TrackerNodeSettings(Settings):
     prior: str = setting("", "A file from 'kde-tracker prior fit'; empty for the shipped prior.")
     body: str = setting("", "A saved body, to use in place of measuring the person.")
     world_frame: str = setting("world", "Name of the calibration's world frame.")
-    voting: bool = setting(False, "Vote in this process, with no pose_voter node. Searching then delays frames.")
+    voting: bool = setting(False, "Vote on a thread of this process, with no pose_voter node.")
     catch_up: float = setting(0.2, "Largest backlog that is worked off after a hiccup. A longer one, or any with a "
                                    "tracker too slow for the cameras, is skipped.", "s", (0.0, 0.4))
     result: str = setting("", "Also write a result file here.")

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median
 
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Bool, Empty
+from std_msgs.msg import Bool, Empty, String
 from std_srvs.srv import Trigger
 
 from kde_tracker.body.surface import Body
@@ -16,7 +16,7 @@ from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.image_messages import seconds_of
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.ros.matching import JUMP, View
-from kde_tracker.ros.messages import hypotheses_of
+from kde_tracker.ros.messages import hypotheses_of, requests_message
 from kde_tracker.ros.node import ERROR, LATCHED, OK, TICK, WARN, Shell, Status, report_fault
 from kde_tracker.ros.outputs import Outputs
 from kde_tracker.ros.recorder import Recorder
@@ -25,6 +25,7 @@ from kde_tracker.ros.settings import RigSettings, TrackerNodeSettings
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.tracking.person import Person
 from kde_tracker.tracking.tracker import Tracker
+from kde_tracker.voting.proposer import Proposer
 
 logger = logging.getLogger(__name__)
 
@@ -37,10 +38,12 @@ class TrackerNode(Shell):
         super().__init__("kde_tracker")
         self._settings, self._tracker_settings = self.declare(TrackerNodeSettings), self.declare(TrackerSettings)
         self._rig = Rig(self, self.declare(RigSettings))
-        self._recorder = Recorder(self._settings.result, self._settings.overlay_video)
+        self._recorder = Recorder(self._settings.result, self._settings.overlay_video, self.faults,
+                                  self._rig.settings.mirrored)
         self.cleanup.callback(self._recorder.close)
         self._outputs = Outputs(self, self._rig.names, self._settings.world_frame)
         self._searching, self._was_searching = self.create_publisher(Bool, "searching", LATCHED), True
+        self._requests = self.create_publisher(String, "look_requests", LATCHED)
         self._was_reset = self.create_publisher(Empty, "was_reset", 1)
         self._people: list[Person] = []
         self._restarts = self._frames = 0
@@ -52,6 +55,7 @@ class TrackerNode(Shell):
     def prepare(self) -> None:
         self._prior = MotionPrior.load(self._settings.prior) if self._settings.prior else None
         self._body = Body.load(self._settings.body) if self._settings.body else None
+        self._proposer = self._settings.voting and Proposer(self._rig.backgrounds, self._tracker_settings, live=True)
         logger.info("compiling; the first run after installing takes up to a minute")
         self._build(self._rig.cameras or {name: Camera.uncalibrated(name, (640, 480)) for name in self._rig.names})
         self._tracker.warm_up()
@@ -96,7 +100,7 @@ class TrackerNode(Shell):
         self._delays, self._fault, elapsed = [], "", max(time.monotonic() - before, TICK)
         people = self._people if delays else []
         state = "tracking" if people else "lost" if delays else "waiting for images"
-        troubles = [fault] * bool(fault) + rig.troubles()
+        troubles = [fault] * bool(fault) + rig.troubles() + (self._tracker.faults if delays else [])
         if state == "lost" and not (self._settings.voting or any(
                 self.count_publishers(f"{name}/pose_hypotheses") for name in rig.names)):
             troubles.append("no track can start without hypotheses; run pose_voter, or set the parameter voting")
@@ -115,27 +119,28 @@ class TrackerNode(Shell):
         images, masks = self._rig.decode(views)
         if not images:
             return
+        for image in images.values():
+            image.flags.writeable = False  # so that the tracker need not copy it
         if self._cameras is not self._rig.cameras:
             self._build(self._rig.cameras)
         stamps = {name: views[name].stamp for name in images}
         newest = views[max(stamps, key=stamps.__getitem__)]
         self._people = people = self._tracker.track(images, newest.stamp, stamps=stamps, masks=masks or None)
         self._outputs.publish_people(newest.image.header.stamp, people)
+        if self._tracker.requests and not self._proposer:
+            self._requests.publish(requests_message(self._tracker.requests))
         self._delays.append((time.monotonic() - newest.arrival, self.seconds() - newest.stamp))
         self._frames += 1
         for name, image in images.items():
             self._outputs.publish_view(name, views[name].image.header, image, people, self._tracker)
-        try:
-            sizes = {name: camera.size for name, camera in self._cameras.items()}
-            self._recorder.write(newest.stamp, self._rig.matcher.period, sizes, images, people)
-        except OSError as error:
-            self._fault = report_fault("stopped writing files, and kept what was written", error)
+        sizes = {name: camera.size for name, camera in self._cameras.items()}
+        self._recorder.write(newest.stamp, self._rig.matcher.period, sizes, images, people)
 
     def _build(self, cameras: dict[str, Camera]) -> None:
         self._cameras = cameras
         backgrounds = self._rig.backgrounds if cameras is self._rig.cameras else None
         self._tracker = Tracker(list(cameras.values()), backgrounds or None, prior=self._prior, body=self._body,
-                                settings=self._tracker_settings, voting=self._settings.voting)
+                                settings=self._tracker_settings, voting=self._proposer, live=True)
 
     def _suggest(self, name: str, cloud: PointCloud2) -> None:
         seconds = seconds_of(cloud.header.stamp)

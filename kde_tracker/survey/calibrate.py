@@ -18,8 +18,9 @@ from kde_tracker.calibration.walk.outline import Outlines, outlines_of
 from kde_tracker.errors import CalibrationError, InputError
 from kde_tracker.geometry.board.pattern import Board
 from kde_tracker.geometry.camera import Camera
-from kde_tracker.io.calibration import camera_from_info, has_intrinsics, select_cameras
+from kde_tracker.io.calibration import camera_from_info, has_intrinsics
 from kde_tracker.io.footage import Footage, scaled_to
+from kde_tracker.io.footage_cameras import calibrated_cameras
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +88,7 @@ def _require_recordings(footage: Footage) -> None:
 
 def _lenses(footage: Footage, intrinsics: Mapping[str, Camera] | None) -> list[Camera]:
     if intrinsics is not None:
-        lenses = select_cameras(intrinsics, footage.sources, need_poses=False)
+        lenses = calibrated_cameras(footage, intrinsics, need_poses=False)
     else:
         lenses = [Camera.uncalibrated(name, footage.sizes[name]) if source.info is None else
                   camera_from_info(name, source.info, footage.sizes[name]) for name, source in footage.sources.items()]

@@ -5,56 +5,65 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from kde_tracker.appearance.camera_state import CameraState
+from kde_tracker.appearance.inputs import checked_image, checked_mask
+from kde_tracker.appearance.layers import Layers
 from kde_tracker.appearance.levelset import draw_contour
+from kde_tracker.appearance.palette import Palettes
 from kde_tracker.arrays import Array, Image
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import CalibrationError, InputError
+from kde_tracker.fitting.terms.silhouette import Sight
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import in_world, upright_rotation
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.settings import TrackerSettings
-from kde_tracker.tracking.crowd import Crowd
-from kde_tracker.tracking.first_look import FirstLook
-from kde_tracker.tracking.fit import Sight
-from kde_tracker.tracking.inputs import checked_image, checked_mask
+from kde_tracker.tracking.exchange import Exchange
+from kde_tracker.tracking.frames import Frame, RecentFrames
+from kde_tracker.tracking.health import RigHealth
+from kde_tracker.tracking.hypotheses import SPARE_SLOTS, HypothesisSet
+from kde_tracker.tracking.looks import detections_of
 from kde_tracker.tracking.person import Person
-from kde_tracker.tracking.rehearsal import rehearsal, rehearse_clutter
 from kde_tracker.tracking.report import report
-from kde_tracker.tracking.search import Search
-from kde_tracker.tracking.track import Track
-from kde_tracker.tracking.view import View
+from kde_tracker.tracking.scheduler import Scheduler
+from kde_tracker.tracking.track import TrackHypothesis
 from kde_tracker.voting.hypothesis import Hypothesis
+from kde_tracker.voting.proposer import Proposer, Request
 
 MAX_CAMERAS = 64
-REHEARSED_FRAMES = 24  # enough for the prior to grow
 MAX_LEAD = 0.25  # seconds between a view's stamp and its frame's time, beyond which the view is not used
+STALE_PRESENCE = 1.0  # the most for a detection whose image is no longer kept: too little to confirm anybody
+LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
 
 
 class Tracker:
-    """Follows people through the images of fixed cameras.
+    """Follows people through the images of one camera, or of a calibrated rig.
 
     `backgrounds` holds pictures of the empty room by camera name; a camera without one learns its own. With a
-    `body`, everybody is taken to have that shape. With `voting` off, first poses must come through `suggest`.
+    `body`, everybody is taken to have that shape. The voter runs on a worker thread. Its answers are waited for at a
+    fixed lag, so that a run repeats exactly; with `live`, they are used when they come, and no frame waits. With
+    `voting` off, the voter is yours to run: answer `requests` through `suggest`.
     """
 
     def __init__(self, cameras: Sequence[Camera] | Mapping[str, Camera],
                  backgrounds: Mapping[str, Image | None] | None = None, *, prior: MotionPrior | None = None,
-                 body: Body | None = None, settings: TrackerSettings | None = None, voting: bool = True) -> None:
+                 body: Body | None = None, settings: TrackerSettings | None = None, voting: bool | Proposer = True,
+                 live: bool = False) -> None:
         cameras = list(cameras.values() if isinstance(cameras, Mapping) else cameras)
         _check_rig(cameras)
-        settings = settings or TrackerSettings()
+        self._settings = settings = settings or TrackerSettings()
         upright = upright_rotation(cameras) if cameras[0].placed else np.eye(3)
         self._upright_to_world = upright.T.copy()
-        has_floor = cameras[0].placed and np.array_equal(upright, np.eye(3))
         self.prior = MotionPrior.default() if prior is None else prior.copy()  # it grows while tracking
-        self.crowd = Crowd(len(cameras), settings, self.prior, body, has_floor)
-        first_look = FirstLook(settings.descriptor_weights)
-        self._views = {camera.name: View(in_world(camera, upright), (backgrounds or {}).get(camera.name), index,
-                                         self.crowd.palettes, first_look) for index, camera in enumerate(cameras)}
-        self._search = Search(list(self._views.values()), voting)
-        self._time = -math.inf
-        self.sights: list[Sight] = []  # of the last frame
-        self._people: dict[int, Person] = {}
+        palettes = Palettes(len(cameras), settings.max_people + SPARE_SLOTS)
+        self._cameras = [CameraState(in_world(camera, upright), (backgrounds or {}).get(camera.name), index, palettes)
+                         for index, camera in enumerate(cameras)]
+        has_floor = cameras[0].placed and np.array_equal(upright, np.eye(3))
+        self._health = RigHealth(self._cameras)
+        self.hypotheses = HypothesisSet(self._cameras, palettes, settings, self.prior, body, has_floor, self._health)
+        self._exchange = Exchange(Proposer(backgrounds, settings, live) if voting is True else voting or None, live)
+        self._people: dict[int, Person] = {}  # of the last frame
+        self.rewind()
 
     def track(self, images: Mapping[str, Image], time: float, *, stamps: Mapping[str, float] | None = None,
               masks: Mapping[str, Array] | None = None) -> list[Person]:
@@ -64,95 +73,154 @@ class Tracker:
         rise. `stamps` gives the views that were taken at another time; `masks` replaces backgrounds by the output of
         a segmenter, nonzero on people.
         """
-        views = self._look(images, time, stamps or {}, masks or {})
-        sights = self.sights = [Sight(view.index, view.evidence, view.time - time) for view in views if view.evidence]
-        self.crowd.follow(time, sights, crowded=self._search.has_news())
-        self._search.run_if_due(time, sights, self.crowd)
-        for view in views:
-            view.keep_up(self.crowd.layers_in(view.index))
-        self._people = {person: self.describe(person, subject.track) for person, subject in self.crowd.people.items()}
+        period = time - self.frame.time
+        frame = self._observe(images, time, stamps or {}, masks or {})
+        self.hypotheses.predict(frame)
+        self.hypotheses.update(frame)
+        self._ask_voter(frame)
+        self._hear_voter(frame, period)
+        self.hypotheses.manage(frame)
+        self._learn()
+        self._people = {person: self.describe(target.leader) for person, target in self.hypotheses.people.items()}
         return list(self._people.values())
 
     __call__ = track
 
     @property
     def searching(self) -> bool:
-        """Whether hypotheses are wanted: nobody is tracked, a track is weak, or foreground is unexplained."""
-        return bool(self._search.needs(self.crowd))
+        """Whether nobody is tracked, somebody is hidden, or foreground is unexplained."""
+        return self._scheduler.wants_search(self.hypotheses.targets)
+
+    @property
+    def faults(self) -> list[str]:
+        """What is wrong with the cameras now, and the remedy."""
+        return list(self._health.faults.values())
+
+    @property
+    def cameras(self) -> list[Camera]:
+        """The calibration, with any camera that was found turned corrected."""
+        return [in_world(state.camera, self._upright_to_world) for state in self._cameras]
 
     def suggest(self, camera_name: str, hypotheses: Sequence[Hypothesis], time: float) -> None:
         """Offer a voter's hypotheses for the image that this camera took at `time`."""
-        self._search.suggest(self._view(camera_name), hypotheses, time)
+        self._exchange.receive(self._camera(camera_name).index, hypotheses, time)
 
     def mask(self, camera_name: str) -> Array:
         """Everybody's silhouette in this camera's last image: (height, width), uint8, 255 inside the level set."""
-        view = self._view(camera_name)
-        mask = np.zeros(view.camera.size[::-1], np.uint8)
-        for slot, layers in self.crowd.layers_in(view.index, redraw=True).items():
-            if view.evidence:
-                draw_contour(mask, view.evidence, layers, slot)
+        state = self._camera(camera_name)
+        mask = np.zeros(state.camera.size[::-1], np.uint8)
+        for slot, layers in self._layers_in(state.index, redraw=True).items():
+            draw_contour(mask, state.evidence, layers, slot)
         return mask
 
     def body(self, person_id: int) -> Body:
         """The shape of somebody who is tracked or has lately left."""
-        return self.crowd.body_of(person_id)
+        return self.hypotheses.body_of(person_id)
 
     def reset(self, relearn_background: bool = True) -> None:
         """Drop every track, and accept any time next. The room is learned anew, or else kept as it was given."""
         self.rewind()
-        for view in self._views.values():
-            view.forget(relearn_background)
+        self._exchange.reset(relearn_background)
+        for state in self._cameras:
+            state.forget(relearn_background)
 
     def rewind(self) -> None:
         """Drop every track and accept any time next, but keep what is known of the room and the people."""
-        self.crowd.dismiss_all()
-        self._search.restart()
-        for view in self._views.values():
-            view.restart()
-        self._time, self._people = -math.inf, {}
+        self._start_afresh()
+        for state in self._cameras:
+            state.restart()
+        self.frame = Frame(-math.inf, [])  # the last one
+        self.requests: list[tuple[str, Request]] = []  # for looks, by camera name, that the last frame raised
+        self._people = {}
 
-    def describe(self, person_id: int, track: Track) -> Person:
-        """One of the `crowd`'s tracks as users see it."""
-        return report(person_id, track, [view.camera for view in self._views.values()], self._upright_to_world,
-                      self._people.get(person_id))
+    def describe(self, track: TrackHypothesis) -> Person:
+        """A confirmed person's hypothesis as users see it."""
+        assert track.identity.id is not None
+        return report(track, [state.camera for state in self._cameras], self._upright_to_world,
+                      self._people.get(track.identity.id), self._health.doubt)
 
     def warm_up(self) -> None:
         """Compile and load now what the first frames would wait for."""
-        cameras, room, images = rehearsal()
-        name = cameras[0].name
-        for rig in (cameras, cameras[:1]):
-            understudy = Tracker(rig, dict.fromkeys(images, room))
-            for frame in range(REHEARSED_FRAMES if len(rig) == 1 else 3):
-                understudy.track({camera.name: images[camera.name] for camera in rig}, frame / 20)
-        understudy.mask(name)
-        view, people = understudy._views[name], understudy.crowd.layers_in(0)
-        for layers in people.values():
-            view.open_around(layers)
-        view.keep_up(people)
-        rehearse_clutter(view, images[name])
+        from kde_tracker.tracking.warm_up import warm_up
 
-    def _view(self, name: str) -> View:
-        if name not in self._views:
-            raise CalibrationError(f"there is no camera '{name}'; the cameras are {', '.join(self._views)}")
-        return self._views[name]
+        warm_up(self._exchange.proposer)
 
-    def _look(self, images: Mapping[str, Image], time: float, stamps: Mapping[str, float], masks: Mapping[str, Array]
-              ) -> list[View]:
-        """Check all the input, and only then show each view its image."""
+    def _camera(self, name: str) -> CameraState:
+        names = [state.camera.name for state in self._cameras]
+        if name not in names:
+            raise CalibrationError(f"there is no camera '{name}'; the cameras are {', '.join(names)}")
+        return self._cameras[names.index(name)]
+
+    def _start_afresh(self) -> None:
+        self.hypotheses.drop_all()
+        self._exchange.cancel()
+        self._scheduler, self._recent = Scheduler(self._cameras, self._settings.max_people), RecentFrames()
+
+    def _observe(self, images: Mapping[str, Image], time: float, stamps: Mapping[str, float], masks: Mapping[str, Array]
+                 ) -> Frame:
+        """Check all the input, and only then show each camera its image. No track outlives a cut or a long gap."""
         if not isinstance(images, Mapping):
-            raise InputError(f"images are given by camera name: {{'{next(iter(self._views))}': image, ...}}")
-        if not self._time < time < math.inf:
-            raise InputError(f"the time {time} s does not come after {self._time} s; skip this frame, or call reset()")
-        checked = {self._view(name): checked_image(image, f"the image of '{name}'") for name, image in images.items()
+            raise InputError(f"images are given by camera name: {{'{self._cameras[0].camera.name}': image, ...}}")
+        if not self.frame.time < time < math.inf:
+            raise InputError(f"the time {time} s does not come after {self.frame.time} s; skip this frame, or call "
+                             "reset()")
+        checked = {self._camera(name): checked_image(image, f"the image of '{name}'") for name, image in images.items()
                    if abs(stamps.get(name, time) - time) <= MAX_LEAD}
-        for view, image in checked.items():
-            view.check(image)
-        cutouts = {view: checked_mask(masks[view.camera.name], image, f"the mask of '{view.camera.name}'")
-                   for view, image in checked.items() if view.camera.name in masks}
-        self._time = time
-        for view, image in checked.items():
-            view.see(image, stamps.get(view.camera.name, time), cutouts.get(view), not self.crowd.subjects)
-        return list(checked)
+        for state, image in checked.items():
+            state.check(image)
+        self._masks = {state.index: checked_mask(masks[state.camera.name], image, f"the mask of '{state.camera.name}'")
+                       for state, image in checked.items() if state.camera.name in masks}
+        for state, image in checked.items():  # images are kept for a while, and a caller may reuse the array
+            state.see(image.copy() if image.flags.writeable else image, stamps.get(state.camera.name, time),
+                      self._masks.get(state.index))
+        if (sum(state.change.cut and not state.change.blank for state in checked) == len(self._cameras)
+                or time - self.frame.time > self._settings.hidden_time + LONGEST_STEP):
+            self._start_afresh()
+        # A lone camera may have moved. In a rig, that would void its calibration.
+        self.frame = Frame(time, [Sight(state.index, state.evidence, state.time - time) for state in checked
+                                  if not state.blind or (len(self._cameras) == 1 and not state.change.blank)])
+        self._recent.append(self.frame, since=self._exchange.oldest_needed(time))
+        return self.frame
+
+    def _ask_voter(self, frame: Frame) -> None:
+        self._scheduler.note(self.hypotheses.targets)
+        questions = [] if self._exchange.busy else self._scheduler.choose(frame, self.hypotheses.targets)
+        for question in questions:
+            self._exchange.ask(question, self._cameras[question.view], self._masks.get(question.view), frame.time)
+        self.requests = [(self._cameras[question.view].camera.name, question.request) for question in questions]
+
+    def _hear_voter(self, frame: Frame, period: float) -> None:
+        answers = self._exchange.collect(frame.time, period, at_once=not self.hypotheses.people)
+        for view, time, hypotheses, target in answers:
+            frames = self._recent.starting_near(time, view)
+            detections = detections_of(hypotheses, self._cameras[view].camera, view, time)
+            if frames and abs(frames[0].time - time) <= MAX_LEAD:
+                self.hypotheses.hear(detections, view, frames, target)
+            elif frames and not self.hypotheses.targets:  # its image is gone, so it only says where to look
+                hints = [one._replace(presence=min(one.presence, STALE_PRESENCE)) for one in detections]
+                self.hypotheses.hear(hints, view, frames, None)
+        if answers:
+            self.hypotheses.initiate(self._recent)
+
+    def _learn(self) -> None:
+        for target in self.hypotheses.people.values():
+            target.learn()
+        self._health.watch(next((target.leader for target in self.hypotheses.people.values()), None))
+        for state in self._cameras:
+            if state.unlearned:
+                state.learn(self._layers_in(state.index))
+
+    def _layers_in(self, view: int, redraw: bool = False) -> dict[int, Layers]:
+        """By slot, the layers around each person who is seen in this frame's image of a view."""
+        layers = {}
+        for target in self.hypotheses.people.values() if redraw else self.hypotheses.targets:
+            silhouette = target.leader.silhouette
+            if redraw:
+                silhouette.draw(target.leader.now.posed)
+            for sight, drawn in zip(silhouette.sights, silhouette.layers, strict=True):
+                if sight.view == view and not target.leader.hidden:
+                    layers[silhouette.slot] = drawn
+        return layers
 
 
 def _check_rig(cameras: Sequence[Camera]) -> None:

@@ -5,22 +5,23 @@ from scipy.stats import multivariate_t
 
 from kde_tracker.appearance import colours
 from kde_tracker.appearance.background import Background, estimate_background
+from kde_tracker.appearance.change import ChangeDetector
 from kde_tracker.appearance.clutter import Sieve
 from kde_tracker.appearance.foreground import sample_foreground
 from kde_tracker.appearance.layers import EMPTY, draw_body, entry_of, layers_around
 from kde_tracker.appearance.lines import Stage, find_outline, read_lines
 from kde_tracker.appearance.palette import Palettes
 from kde_tracker.appearance.parts import N_REGIONS, N_SEGMENTS, body_parts
+from kde_tracker.appearance.surroundings import NO_COLOURS, Surroundings
 from kde_tracker.body.pose import standing
 from kde_tracker.body.posture import REST_ANGLES
 from kde_tracker.body.pulls import DIRECTION, DISTANCE, WEIGHT
 from kde_tracker.body.skinning import vertex_normals
 from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import project_points
-from kde_tracker.tracking.rehearsal import rehearsal
+from kde_tracker.tracking.warm_up import stand
 
-CAMERAS, ROOM, IMAGES = rehearsal()
-CAMERA, IMAGE = CAMERAS[0], IMAGES[CAMERAS[0].name]
+CAMERA, ROOM, IMAGE, _ = stand()
 VERTICES = Body().vertices(standing()._replace(angles=REST_ANGLES))
 
 
@@ -29,7 +30,7 @@ def evidence_of(image, room, palettes=None):
     image.flags.writeable = False
     background.follow_light(image)
     return colours.Evidence(CAMERA.packed, image, background.room, background.light, background.noise, colours.SHADOWS,
-                            background.surroundings, palettes.counts[0], palettes.scales[0])
+                            NO_COLOURS, 1.0, palettes.counts[0], palettes.scales[0])
 
 
 def drawn(vertices):
@@ -93,13 +94,35 @@ def test_lines_measure_how_far_the_body_is_off(shift):
     assert np.linalg.solve(weighted @ directions, weighted @ pulls[:, DISTANCE]) == pytest.approx(shift[1:], abs=0.005)
 
 
+def test_the_surroundings_stand_in_for_a_background_that_no_longer_matches():
+    layers, moved = drawn(VERTICES)[1], np.where(IMAGE == ROOM, np.uint8((60, 150, 60)), IMAGE)
+    kept, lost = Surroundings(), Surroundings()
+    kept.learn(evidence_of(IMAGE, ROOM), layers, 0.0)
+    stale = evidence_of(moved, textured(0))
+    lost.learn(stale, layers, 0.0)
+    assert kept.trust == 1 and lost.trust < 0.4
+    places = np.array([[5, 160], [5, 120]], np.float32)
+    room, person = colours.read_pixels(stale._replace(surroundings=lost.likelihoods, trust=lost.trust), places).as_room
+    assert room > colours.ANY_COLOUR > person
+
+
+@pytest.mark.parametrize(("last", "cut"),
+                         [(textured(1), True), (textured(0) // 2, False), (np.roll(textured(0), 1, 1), False)],
+                         ids=["another scene", "dimmer", "shaken"])
+def test_a_cut_is_told_from_a_change_of_light_and_from_a_shake(last, cut):
+    change = ChangeDetector()
+    for frame, image in enumerate([textured(0)] * 3 + [last]):
+        change.see(image, frame / 30)
+    assert change.cut == cut
+
+
 def test_the_sieve_keeps_a_person_and_drops_what_flickers():
     rng, sieve = np.random.default_rng(0), Sieve()
     for frame in range(4):
         image = IMAGE.copy()
         for corner in rng.integers(0, (300, 220), (25, 2)):
             cv2.rectangle(image, corner.tolist(), (corner + 24).tolist(), rng.integers(0, 256, 3).tolist(), -1)
-        kept = sieve.sift(*sample_foreground(evidence_of(image, ROOM), 240, 320), frame / 60, patient=True) > 127
+        kept = sieve.sift(*sample_foreground(evidence_of(image, ROOM), 240, 320), frame / 60) > 127
     person = (IMAGE != ROOM).any(2)
     assert np.count_nonzero(kept & person) / np.count_nonzero(kept | person) > 0.85
 

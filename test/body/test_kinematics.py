@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from kde_tracker.body import carriage, skeleton
+from kde_tracker.body import posture, skeleton
 from kde_tracker.body.inverse import pose_through
 from kde_tracker.body.kinematics import bone_frames, joint_centres, pose_of, state_of
 from kde_tracker.body.pose import Pose, Proportions, standing
-from kde_tracker.body.posture import add_posture, posture_cost
+from kde_tracker.body.posture import add_posture
 from kde_tracker.body.pulls import add_pulls, step_between, stepped
-from kde_tracker.body.skinning import skin_vertices
 from kde_tracker.body.surface import Body, surface_model
 from kde_tracker.errors import InputError
 from kde_tracker.synthetic.motion import random_motion
@@ -65,25 +64,10 @@ def test_pulls_have_the_derivatives_of_finite_differences(seed):
     assert np.allclose(hessian, jacobian.T @ (weights[:, None] * jacobian), atol=1e-3)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_carriage_terms_have_the_gradient_of_their_heavy_tailed_costs(seed):
-    rng, offsets = np.random.default_rng(seed), Proportions().bone_offsets
-    pose, velocity = stepped(standing(), rng.normal(0, 0.03, N)), np.array([1.0, 0.1])
-
-    def cost(step):
-        frames = bone_frames(stepped(pose, step), offsets)
-        off, (ahead, _, up) = skin_vertices(frames, carriage.LEAN)[0, :2], frames.rotations[0].T
-        turn = np.arctan2(velocity[1], velocity[0]) - np.arctan2(ahead[1], ahead[0])
-        terms = ((1, off @ off, carriage.SWAY, 0.2), (1, up[:2] @ up[:2], carriage.TILT_SPREAD, 0.5),
-                 (carriage.travelling(velocity), turn**2, carriage.HEADING_SPREAD, 0.7))
-        return sum(share * np.log(spread**2 + tail * square) / (2 * tail) for share, square, spread, tail in terms)
-
-    hessian, gradient = np.zeros((N, N)), np.zeros(N)
-    carriage.add_carriage(hessian, gradient, bone_frames(pose, offsets), surface_model().basis,
-                          carriage.Carriage(1 / 30, velocity))
-    slopes = np.array([(cost(step) - cost(-step)) / 2e-6 for step in 1e-6 * np.eye(N)])
-    assert np.allclose(gradient, -slopes, rtol=0.02, atol=0.05)  # the turns are taken to be about an upright pelvis
-    assert np.linalg.eigvalsh(hessian).min() > -1e-9 and np.abs(gradient).max() > 1
+def posture_cost(angles):
+    behind = np.minimum(angles[posture.SHOULDERS] + angles[posture.SHOULDERS + 1], 0)
+    away = angles - posture.REST_ANGLES
+    return (away @ posture.REST_PRECISION @ away + posture.BACKWARD_PRECISION * behind @ behind) / 2
 
 
 def test_the_posture_term_has_the_gradient_of_its_cost():

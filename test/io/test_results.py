@@ -1,6 +1,7 @@
 import csv
 import resource
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from result_samples import SETTLING, joints_of, tracked, write_result
 from kde_tracker.body.kinematics import joint_centres
 from kde_tracker.errors import InputError
 from kde_tracker.io.outputs import check_outputs, salvaging
-from kde_tracker.io.results import COLUMNS, ResultWriter, is_result
+from kde_tracker.io.results import COLUMNS, PIXEL_COLUMNS, ResultWriter, is_result
 from kde_tracker.io.tracks import read_result
 
 
@@ -21,11 +22,22 @@ def people():
 def test_the_file_has_the_promised_columns_and_units(tmp_path, people):
     with write_result(tmp_path / "a.csv", people).open() as file:
         row = list(csv.DictReader(file))[20]
-    assert list(row)[:4] == ["frame", "time", "person", "pelvis_x"] and len(set(COLUMNS)) == len(row)
+    assert list(row)[:4] == ["frame", "time", "person", "pelvis_x"] and list(row) == COLUMNS + PIXEL_COLUMNS
     assert (row["frame"], row["time"], row["person"]) == ("20", "0.666667", "0")
     assert float(row["right_toe_z"]) == pytest.approx(people[20].joints[-1, 2], abs=1e-4)
     assert float(row["right_ankle_rotation_deg"]) == pytest.approx(np.degrees(people[20].state[-1]), abs=1e-3)
     assert float(row["right_ankle_rotation_sd_deg"]) == pytest.approx(np.degrees(people[20].deviation[-1]), abs=0.01)
+
+
+@pytest.mark.parametrize(("cameras", "mirrored_width", "expected"), [
+    ("a", 0, ["10.0", "20.0"]), ("a", 640, ["629.0", "20.0"]), ("ab", 0, ["", ""])])
+def test_one_cameras_pixels_are_those_that_a_player_shows(tmp_path, people, cameras, mirrored_width, expected):
+    pixels = np.tile((10.0, 20.0), (len(people[0].joints), 1))
+    with ResultWriter(tmp_path / "a.csv", mirrored_width) as writer:
+        writer.write(0, [replace(people[0], image_joints=dict.fromkeys(cameras, pixels))])
+    with (tmp_path / "a.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert [row["left_wrist_u"], row["left_wrist_v"]] == expected
 
 
 def test_the_file_alone_gives_back_motion_and_proportions(tmp_path, people):

@@ -14,8 +14,12 @@ def test_motion_is_smooth_within_limits_and_on_the_floor(activity):
     sole = soles(clip_frames(motion))
     assert len(motion) == 240 and len(unbroken(motion)) == 1
     assert np.allclose(motion.angles, motion.angles.clip(skeleton.LOWER_LIMITS, skeleton.UPPER_LIMITS))
-    assert -0.025 < sole[..., 2].min() < 0.005
-    if activity != "cartwheel":
+    assert sole[..., 2].min() > -0.025
+    if activity in ("cartwheel", "push_ups", "crawling", "kneeling", "sitting_low", "lying"):
+        lowest = clip_frames(motion).origins[..., 2].min(axis=1)
+        assert lowest.min() > 0.03 and lowest.max() < 0.25
+    else:
+        assert sole[..., 2].min() < 0.005
         slip = 60 * np.linalg.norm(np.gradient(sole[..., :2], axis=0), axis=-1)[sole[..., 2] < 0.004]
         assert np.median(slip) < 0.1
 

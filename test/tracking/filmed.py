@@ -7,6 +7,35 @@ import numpy as np
 
 from kde_tracker import Tracker
 from kde_tracker.synthetic.scene import Scene, make_scene
+from kde_tracker.voting.hypothesis import Hypothesis
+from kde_tracker.voting.proposer import Proposer
+
+
+@cache
+def shipped_voter():
+    return Proposer()
+
+
+class ScriptedVoter:
+    """Votes noisily for the scene's own joints, as `change(time, figure, joints)` leaves them; None hides them."""
+
+    def __init__(self, scene, change=lambda time, figure, joints: joints):
+        self.scene, self.change, self.rng = scene, change, np.random.default_rng(0)
+
+    def propose(self, image, camera, time, request, mask=None):
+        hypotheses = []
+        for number, figure in enumerate(self.scene.figures):
+            joints = self.change(time, number, figure.joints(time))
+            if joints is not None:
+                joints = joints + self.rng.normal(0, 0.015, joints.shape)
+                points = (joints @ camera.rotation.T + camera.translation) * 1.7 / figure.body.height
+                hypotheses.append(Hypothesis(points, camera.project(joints), 1.0,
+                                             np.tile((0.02, 0.04), (len(joints), 1)),
+                                             person=number, presence=5.0))
+        return hypotheses
+
+    def reset(self, relearn_background):
+        pass
 
 
 class Film(NamedTuple):
@@ -15,12 +44,13 @@ class Film(NamedTuple):
     shots: list
 
     def tracker(self, views=None, **options):
+        options.setdefault("voting", shipped_voter())
         return Tracker([self.scene.cameras[name] for name in views or self.scene.cameras], self.backgrounds, **options)
 
 
 @cache
-def film(activities=("circling",), seconds=2.0, **options):
-    scene = make_scene(activities, seconds=seconds, size=(480, 360), cameras=3, **options)
+def film(activities=("circling",), seconds=2.0, cameras=3, **options):
+    scene = make_scene(activities, seconds=seconds, size=(480, 360), cameras=cameras, **options)
     return Film(scene, scene.backgrounds(), list(scene))
 
 

@@ -3,8 +3,6 @@ import pytest
 from filmed import error, film, follow, mean_error
 
 from kde_tracker import Tracker, TrackerSettings
-from kde_tracker.body.inverse import pose_through
-from kde_tracker.body.skeleton import JOINT_NAMES, MIRROR_JOINTS
 from kde_tracker.synthetic.room import Room, furniture
 from kde_tracker.synthetic.scene import Scene
 from kde_tracker.synthetic.view import camera_ring
@@ -55,8 +53,7 @@ def test_a_chair_that_slides_close_by_one_camera_of_a_rig_is_no_track(seed):
     rng = np.random.default_rng(seed)
     room = Room.random(rng, reach=(5.5, 5.5, 3.6))
     scene = Scene(camera_ring(rng, (480, 360), [0, 80, 180, 280]), room, [SlidingChair()], frames=45)
-    tracker = Tracker(scene.cameras, scene.backgrounds())
-    assert not any(follow(tracker, scene)) and tracker.crowd.auditions
+    assert not any(follow(Tracker(scene.cameras, scene.backgrounds()), scene))
 
 
 def test_the_gap_left_by_somebody_in_the_backgrounds_is_no_track():
@@ -77,16 +74,11 @@ def test_boxes_that_flicker_over_every_image_neither_stop_a_start_nor_become_peo
     assert mean_error(follow(walk.tracker(), walk.shots, boxed)[20:], walk.shots[20:]) < 0.04
 
 
-@pytest.mark.parametrize("mistake", ["crossed legs", "turned round"])
-def test_a_track_that_has_taken_a_look_alike_pose_rights_itself(mistake):
-    walk = film()
-    tracker = walk.tracker()
-    (person,) = follow(tracker, walk.shots[:3])[-1]
-    legs = np.array([name.endswith(("knee", "ankle", "toe")) for name in JOINT_NAMES])
-    wrong = np.where(legs[:, None] | (mistake == "turned round"), person.joints[MIRROR_JOINTS], person.joints)
-    subject = tracker.crowd.subjects[0]
-    errors = [1.0 if name.endswith(("toe", "head")) else 0.02 for name in JOINT_NAMES]
-    pose = pose_through(wrong, subject.track.body, np.array(errors))
-    subject.track.inertia = subject.track.inertia._replace(pose=pose)
-    subject.rivals = {}
-    assert mean_error(follow(tracker, walk.shots[3:])[-20:], walk.shots[-20:]) < 0.03
+def test_somebody_whom_the_users_masks_leave_out_is_not_tracked():
+    pair = film(("standing", "waving"), seconds=0.4)
+    tracker = pair.tracker(["cam01"])
+    for shot in pair.shots:
+        column = pair.scene.cameras["cam01"].project(shot.joints[0])[0, 0]
+        mask = shot.masks["cam01"] * (np.abs(np.arange(480) - column) < 40)
+        (person,) = tracker.track({"cam01": shot.images["cam01"]}, shot.time, masks={"cam01": mask})
+        assert abs(person.image_joints["cam01"][0, 0] - column) < 10

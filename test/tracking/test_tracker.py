@@ -1,19 +1,19 @@
 import logging
+import threading
 from collections import Counter
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
-from filmed import error, film, follow, mean_error
+from filmed import ScriptedVoter, error, film, follow, mean_error, shipped_voter
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kde_tracker import Body, Camera, Tracker, TrackerSettings
+from kde_tracker import STATE_NAMES, Body, Camera, Tracker, TrackerSettings
 from kde_tracker.body.kinematics import joint_centres, pose_of
 from kde_tracker.errors import CalibrationError, InputError
 from kde_tracker.geometry.rig import in_world
-from kde_tracker.tracking.proposals import Proposer
 
 GOOD = 0.03  # metres
 
@@ -126,8 +126,102 @@ def test_a_voter_elsewhere_can_start_the_track():
     tracker = walk.tracker(voting=False)
     assert not any(follow(tracker, walk.shots[:3]))
     for name, camera in walk.scene.cameras.items():
-        tracker.suggest(name, Proposer(camera, walk.backgrounds[name]).propose(walk.shots[2].images[name], 0.07), 0.07)
+        tracker.suggest(name, shipped_voter().propose(walk.shots[2].images[name], camera, 0.07), 0.07)
     assert mean_error(follow(tracker, walk.shots[4:20])[5:], walk.shots[9:20]) < GOOD and not tracker.searching
+
+
+def test_live_frames_never_wait_for_the_voter_and_a_late_answer_still_starts_the_track():
+    walk, released, threads = film(), threading.Event(), set()
+
+    def held(time, figure, joints):
+        threads.add(threading.current_thread())
+        released.wait(60)
+        return joints
+
+    tracker = walk.tracker(["cam01"], voting=ScriptedVoter(walk.scene, held), live=True)
+    lone = [shot._replace(images={"cam01": shot.images["cam01"]}) for shot in walk.shots]
+    assert not any(follow(tracker, lone[:20]))
+    released.set()
+    tracker._exchange._pending[0].result.result(60)
+    (person,) = follow(tracker, lone[20:21])[0]
+    assert np.abs(person.image_joints["cam01"] - walk.scene.cameras["cam01"].project(lone[20].joints[0])).mean() < 4
+    assert threading.current_thread() not in threads
+
+
+def test_a_caller_may_reuse_the_array_of_an_image():
+    walk, buffer = film(), np.empty((360, 480, 3), np.uint8)
+
+    def reused(shot):
+        buffer[:] = shot.images["cam01"]
+        return buffer
+
+    results = [[tracker.track({"cam01": image_of(shot)}, shot.time) for shot in walk.shots[:15]][-1][0].state
+               for tracker, image_of in ((walk.tracker(["cam01"]), reused),
+                                         (walk.tracker(["cam01"]), lambda shot: shot.images["cam01"]))]
+    assert np.array_equal(*results)
+
+
+def test_a_person_is_followed_by_a_camera_that_pans_and_shakes():
+    walk, misses = film(), []
+    tracker = Tracker([Camera.uncalibrated("cam01", (320, 280))])
+    for shot in walk.shots:
+        corner = np.array([10 + 2 * shot.frame, 40 + 12 * np.sin(shot.frame / 3)]).astype(int)
+        (person,) = tracker.track({"cam01": shot.images["cam01"][corner[1]:, corner[0]:][:280, :320]}, shot.time)
+        misses.append(person.image_joints["cam01"] + corner - walk.scene.cameras["cam01"].project(shot.joints[0]))
+    assert person.id == 0 and np.linalg.norm(misses, axis=2).mean() < 6
+
+
+def test_a_cut_ends_the_track_at_once_and_the_next_person_is_found():
+    before, after = film(), film(("gesturing",), seconds=1.0, seed=5)
+    tracker = Tracker([Camera.uncalibrated("cam01", (480, 360))])
+    for shot in before.shots[:20]:
+        assert tracker.track({"cam01": shot.images["cam01"]}, shot.time)
+    for shot in after.shots[:15]:
+        people = tracker.track({"cam01": shot.images["cam01"]}, 20 / 30 + shot.time)
+        true = after.scene.cameras["cam01"].project(shot.joints[0])
+        assert all(np.linalg.norm(person.image_joints["cam01"] - true, axis=1).mean() < 8 for person in people)
+    assert people
+
+
+def test_legs_out_of_view_are_inferred_and_stay_calm():
+    talk = film(("handling",), seconds=2.0)
+    true = [talk.scene.cameras["cam01"].project(shot.joints[0]) for shot in talk.shots]
+    height, knees = int(true[0][0, 1]), [STATE_NAMES.index(f"{side}_knee_flexion") for side in ("left", "right")]
+    tracker = Tracker([Camera.uncalibrated("cam01", (480, height))])
+    people = [tracker.track({"cam01": shot.images["cam01"][:height]}, shot.time)[0] for shot in talk.shots]
+    shown = true[0][:, 1] < height - 20
+    assert np.mean([np.linalg.norm(person.image_joints["cam01"] - pixels, axis=1)[shown]
+                    for person, pixels in zip(people, true, strict=True)]) < 6
+    assert not any(person.seen[true[0][:, 1] > height + 20].any() for person in people)
+    assert np.degrees(np.abs(np.diff([person.state[knees] for person in people[5:]], axis=0))).max() < 5
+    assert np.degrees(people[-1].deviation[knees]).min() > 15
+
+
+def test_angles_that_nothing_measures_rest_and_say_so():
+    people = [person for (person,) in follow(film().tracker(), film().shots[:20])]
+    wrists = [index for index, name in enumerate(STATE_NAMES) if name.endswith(("pronation", "wrist_flexion"))]
+    assert not np.ptp([person.state[wrists] for person in people], axis=0).any()
+    assert np.degrees(people[-1].deviation[wrists]).min() > 20
+
+
+def test_the_motion_prior_carries_a_walker_through_a_blackout():
+    walk = film()
+
+    def drift(weight):
+        tracker = walk.tracker(voting=ScriptedVoter(walk.scene, lambda time, _, joints: joints if time < 1 else None),
+                               settings=TrackerSettings(prior_weight=weight))
+        people = follow(tracker, walk.shots[:43], lambda shot, name, image: image * (shot.frame < 32))
+        return mean_error(people[38:], walk.shots[38:43])
+
+    assert drift(1.0) < 0.7 * drift(0.0)
+
+
+@pytest.mark.parametrize("views", [["cam01"], ["cam01", "cam02", "cam03"]])
+def test_with_backgrounds_no_weights_are_needed(views, tmp_path):
+    walk = film()
+    tracker = walk.tracker(views, voting=True, settings=TrackerSettings(descriptor_weights=str(tmp_path)))
+    people = [tracker.track({name: shot.images[name] for name in views}, shot.time) for shot in walk.shots]
+    assert mean_error(people[20:], walk.shots[20:]) < (GOOD if len(views) > 1 else 0.15)
 
 
 def test_without_the_network_the_room_is_learned_while_it_is_empty(tmp_path, caplog):

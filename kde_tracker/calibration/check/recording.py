@@ -16,8 +16,7 @@ from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.backgrounds import read_backgrounds
 from kde_tracker.io.calibration import read_calibration, select_cameras
 from kde_tracker.io.footage import Footage
-from kde_tracker.io.footage_cameras import cameras_for
-from kde_tracker.io.sources import Device
+from kde_tracker.io.footage_cameras import calibrated_cameras, cameras_for
 
 SECONDS = 40.0  # of each recording in which motion is compared
 LIVE_SECONDS = 3.0
@@ -38,7 +37,7 @@ def check_setup(footage: Footage | None, calibration: str | Path | None = None,
         if footage is None:
             cameras = select_cameras(rig or {}, rig or {})
         else:
-            cameras = cameras_for(footage, None) if rig is None else select_cameras(rig, footage.sources)
+            cameras = cameras_for(footage, None) if rig is None else calibrated_cameras(footage, rig)
     except InputError as error:
         yield Finding("error", "calibration", str(error))
     if footage is not None and cameras:
@@ -53,9 +52,6 @@ def check_setup(footage: Footage | None, calibration: str | Path | None = None,
 
 
 def _check_sizes(footage: Footage, cameras: Sequence[Camera]) -> Iterator[Finding]:
-    for camera in cameras:
-        if isinstance(source := footage.sources[camera.name], Device):
-            source.size = camera.size
     for camera in cameras:
         size = footage.sizes[camera.name]
         try:

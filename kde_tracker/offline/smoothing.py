@@ -13,15 +13,18 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from kde_tracker.arrays import Array, Image
-from kde_tracker.tracking.fit import Sight
+from kde_tracker.fitting.kalman import Belief
+from kde_tracker.fitting.terms.motion import Predictor
+from kde_tracker.offline.smoother import smoothed
+from kde_tracker.tracking.frames import Frame
 from kde_tracker.tracking.person import Person
-from kde_tracker.tracking.smoother import smoothed
-from kde_tracker.tracking.subject import Subject
-from kde_tracker.tracking.track import Track
+from kde_tracker.tracking.target import Target
+from kde_tracker.tracking.track import TrackHypothesis
 from kde_tracker.tracking.tracker import Tracker
 
 OPENING = 6.0  # seconds of the first pass, at most
 REACH_BACK = 1.0  # seconds of images kept for following backwards
+FOLLOWED = 0.7  # of their usual support, below which a person is followed backwards no further
 IMAGE_BYTES = 400 << 20  # or as many as fit in this
 BLOCK, LOOK_AHEAD, LOOK_BACK = 4.0, 1.5, 1.0  # seconds that are smoothed at once, and used after and before them
 
@@ -43,7 +46,7 @@ class _Frame(NamedTuple):
     number: int
     time: float
     people: dict[int, Person]
-    rivals: dict[Track, Person]  # what each track of a contest would have said
+    rivals: dict[TrackHypothesis, Person]  # what each track of a contest would have said
 
 
 def track_smoothly(make_tracker: Callable[[], Tracker], replay: Callable[[], Iterable[Views]]
@@ -53,17 +56,16 @@ def track_smoothly(make_tracker: Callable[[], Tracker], replay: Callable[[], Ite
     _learn_opening(tracker, replay())
     frames: list[_Frame] = []
     done = 0  # frames at the head of the list that have been given out
-    past: deque[tuple[_Frame, list[Sight]]] = deque()
+    past: deque[tuple[_Frame, Frame]] = deque()
     for views in replay():
         people = tracker.track(views.images, views.time, stamps=views.stamps, masks=views.masks)
         frame = _Frame(views.index, views.time, {person.id: person for person in people}, {})
-        for person, subject in tracker.crowd.people.items():
-            _revise(tracker, person, subject, frame, frames[done:])
-            if not subject.track.hidden:
-                _follow_backwards(tracker, person, subject.track, past)
+        for person, target in tracker.hypotheses.people.items():
+            _revise(tracker, person, target, frame, frames[done:])
+            if not target.leader.hidden:
+                _follow_backwards(tracker, person, target.leader, past)
         frames.append(frame)
-        past.append((frame, [sight._replace(evidence=sight.evidence._replace(light=sight.evidence.light.copy()))
-                             for sight in tracker.sights]))
+        past.append((frame, _reversed(tracker.frame)))
         size = sum(image.nbytes for image in views.images.values())
         while len(past) > 1 and (views.time - past[0][0].time > REACH_BACK or len(past) * size > IMAGE_BYTES):
             past.popleft()
@@ -85,28 +87,37 @@ def _learn_opening(tracker: Tracker, recording: Iterable[Views]) -> None:
     tracker.rewind()
 
 
-def _revise(tracker: Tracker, person: int, subject: Subject, frame: _Frame, earlier: list[_Frame]) -> None:
+def _revise(tracker: Tracker, person: int, target: Target, frame: _Frame, earlier: list[_Frame]) -> None:
     """Note what the rivals say of this frame, and let the leader speak for the frames in which it was a rival."""
-    if subject.rivals:
-        frame.rivals.update({track: tracker.describe(person, track) for track in subject.tracks})
+    if len(target.hypotheses) > 1:
+        frame.rivals.update({track: tracker.describe(track) for track in target.hypotheses})
     for before in reversed(earlier):
-        if subject.track not in before.rivals or before.people.get(person) is before.rivals[subject.track]:
+        if target.leader not in before.rivals or before.people.get(person) is before.rivals[target.leader]:
             break
-        before.people[person] = before.rivals[subject.track]
+        before.people[person] = before.rivals[target.leader]
 
 
-def _follow_backwards(tracker: Tracker, person: int, found: Track, past: deque[tuple[_Frame, list[Sight]]]) -> None:
+def _reversed(frame: Frame) -> Frame:
+    """The frame for a track that goes back in time, with its own light, and with everybody where they then were."""
+    sights = [sight._replace(evidence=sight.evidence._replace(light=sight.evidence.light.copy()), lead=-sight.lead)
+              for sight in frame.sights]
+    return Frame(-frame.time, sights, frame.bodies)
+
+
+def _follow_backwards(tracker: Tracker, person: int, found: TrackHypothesis, past: deque[tuple[_Frame, Frame]]) -> None:
     """Fill the frames in which this person was not yet found, or only predicted."""
     track = None
-    for frame, sights in reversed(past):
-        if person in frame.people and frame.people[person].seen.any():
+    for written, frame in reversed(past):
+        if person in written.people and written.people[person].seen.any():
             return
-        track = track or found.reversed()
-        track.predict(-frame.time)
-        track.follow([sight._replace(lead=-sight.lead) for sight in sights], found.fit.others, crowded=False)
-        if track.hidden or not track.verdict.promising:
+        if track is None:
+            track = TrackHypothesis(found.identity, Belief.about(found.now.belief.pose), Predictor(tracker.prior, 0.0),
+                                    -found.now.time)
+            track.update(_reversed(tracker.frame))
+        track.catch_up([frame])
+        if track.hidden or track.agreement.support.max() < FOLLOWED * found.identity.support:
             return
-        frame.people[person] = replace(tracker.describe(person, track), time=frame.time)
+        written.people[person] = replace(tracker.describe(track), time=written.time)
 
 
 def _smooth(frames: list[_Frame]) -> list[tuple[int, list[Person]]]:

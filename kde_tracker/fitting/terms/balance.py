@@ -1,4 +1,4 @@
-"""How people carry themselves: upright, above their legs, and facing along their path.
+"""The balance term: people are upright, above their legs, and face along their path. One camera needs this help.
 
 Spreads count once in a thirtieth of a second. Each term has heavy tails, since people also sit, lie and sidestep.
 """
@@ -13,7 +13,9 @@ from kde_tracker.body.kinematics import Frames
 from kde_tracker.body.pulls import PULL_COLUMNS, add_pulls, set_pull
 from kde_tracker.body.skeleton import BONE_NAMES
 from kde_tracker.body.skinning import Skin, skin_vertices
+from kde_tracker.body.surface import surface_model
 from kde_tracker.compiled import kernel
+from kde_tracker.fitting.optimiser import Posed, System
 
 HEADING_SPREAD, TILT_SPREAD = 0.38, 0.15  # radians
 WALKING_SPEED = 0.6  # metres a second from which people are going somewhere
@@ -23,13 +25,14 @@ LEAN = Skin(np.array([[BONE_NAMES.index(name) for name in ("abdomen", "left_shin
             np.array([[1, -0.5, -0.5]], np.float32), np.array([[[0.02, 0, 0], [0, 0, -0.18], [0, 0, -0.18]]]))
 
 
-class Carriage(NamedTuple):
-    seconds: float  # for which these terms count
-    velocity: Array = np.zeros(2)  # metres a second; only x and y are read
-    lean: Skin = LEAN  # as a global it would be read-only, and `add_pulls` would be compiled twice
+class BalanceTerm(NamedTuple):
+    seconds: float  # for which it counts
+    velocity: Array  # metres a second; only x and y are read
 
-
-NO_CARRIAGE = Carriage(0.0)
+    def add(self, system: System, posed: Posed) -> None:
+        # As a global of the kernel, LEAN would be read-only, and `add_pulls` would be compiled twice.
+        _add_balance(system.hessian, system.gradient, posed.frames, surface_model().joint_basis, self.seconds,
+                     self.velocity, LEAN)
 
 
 @kernel
@@ -40,9 +43,8 @@ def travelling(velocity: Array) -> float:
 
 
 @kernel
-def add_carriage(hessian: Array, gradient: Array, frames: Frames, basis: Array, carriage: Carriage) -> None:
-    """Add these terms to a Gauss-Newton system."""
-    seconds, velocity, lean = carriage
+def _add_balance(hessian: Array, gradient: Array, frames: Frames, basis: Array, seconds: float, velocity: Array,
+                 lean: Skin) -> None:
     pelvis = frames.rotations[0]
     up_x, up_y, up_z = pelvis[0, 2], pelvis[1, 2], max(pelvis[2, 2], 0.0)
     turn = (math.atan2(velocity[1], velocity[0]) - math.atan2(pelvis[1, 0], pelvis[0, 0]) + math.pi / 2) % math.pi

@@ -20,11 +20,11 @@ _HABITS = {"root_x": (1.3, 1.5), "root_y": (1.3, 1.5), "root_z": (0.7, 0.3),
            "knee": (6.8, 0.2), "ankle_flexion": (2.5, 0.1), "ankle_rotation": (0.6, 0.1)}
 SPEEDS, PERSISTENCE = np.array([next(habit for kind, habit in _HABITS.items() if kind in name)
                                 for name in STATE_NAMES]).T.copy()
-RELEASED_SPREAD = 0.3  # radians
+RELEASED_SPREAD = np.r_[np.full(3, 0.1), np.full(N_STATE - 3, 0.25)]  # metres, radians
 STILL = np.zeros(N_STATE)
 
 
-class Inertia(NamedTuple):
+class Belief(NamedTuple):
     """The belief at one time. Steps and velocities are those of `body.pulls`; covariances are (N_STATE, N_STATE)."""
 
     pose: Pose
@@ -34,30 +34,44 @@ class Inertia(NamedTuple):
     velocity_covariance: Array
 
     @classmethod
-    def at_first_sight(cls, pose: Pose, covariance: Array) -> "Inertia":
-        return cls(pose, np.zeros(N_STATE), covariance, np.zeros_like(covariance), np.diag(SPEEDS**2))
+    def about(cls, pose: Pose) -> "Belief":
+        """A rough guess at a pose, with no knowledge of its motion."""
+        return cls(pose, STILL, np.diag(RELEASED_SPREAD**2), np.zeros((N_STATE, N_STATE)), np.diag(SPEEDS**2))
 
-    def predicted(self, seconds: float, drive: Array = STILL, trust: float = 0.0) -> "Inertia":
+    def predicted(self, seconds: float, drive: Array = STILL, trust: float = 0.0) -> "Belief":
         """The belief `seconds` later. Velocities fade, and are drawn by the share `trust` to the velocity `drive`."""
         velocity, *covariances = _predict(self.velocity, self.pose_covariance, self.cross_covariance,
                                           self.velocity_covariance, seconds, drive, trust)
-        return Inertia(stepped(self.pose, seconds * velocity), velocity, *covariances)
+        return Belief(stepped(self.pose, seconds * velocity), velocity, *covariances)
 
-    def corrected(self, pose: Pose, covariance: Array, precision: Array) -> "Inertia":
+    def corrected(self, pose: Pose, covariance: Array, precision: Array) -> "Belief":
         """The belief once a fit has found `pose` with this `covariance`; `precision` inverts `pose_covariance`."""
         gain = self.cross_covariance @ precision
         cross_covariance = gain @ covariance
-        return Inertia(pose, self.velocity + gain @ step_between(self.pose, pose), covariance, cross_covariance,
+        return Belief(pose, self.velocity + gain @ step_between(self.pose, pose), covariance, cross_covariance,
                        self.velocity_covariance + (cross_covariance - self.cross_covariance) @ gain.T)
 
-    def released(self, limb: slice, angles: Array) -> "Inertia":
-        """The belief with the angles of one `limb` taken from `angles`, and their past forgotten."""
-        kept = np.ones(N_STATE)
-        kept[6:][limb] = 0
-        both = kept[:, None] * kept
-        return Inertia(self.pose._replace(angles=np.where(kept[6:], self.pose.angles, angles)), kept * self.velocity,
-                       both * self.pose_covariance + np.diag((1 - kept) * RELEASED_SPREAD**2),
-                       both * self.cross_covariance, both * self.velocity_covariance + np.diag((1 - kept) * SPEEDS**2))
+    def moved(self, step: Array, covariance: Array, precision: Array) -> "Belief":
+        """The belief once the velocity has been found to be `step` more, with this `covariance`.
+
+        `precision` inverts `velocity_covariance`.
+        """
+        gain = self.cross_covariance.T @ precision
+        cross_covariance = covariance @ gain.T
+        return Belief(stepped(self.pose, gain @ step), self.velocity + step,
+                      self.pose_covariance + gain @ (cross_covariance - self.cross_covariance), cross_covariance,
+                      covariance)
+
+    def released(self, free: Array, pose: Pose) -> "Belief":
+        """The belief at `pose`, with the past of the coordinates that are flagged `free` forgotten.
+
+        The velocity of the root's position is kept, since a person goes the same way whatever their pose.
+        """
+        still = free & (np.arange(N_STATE) >= 3)
+        return Belief(pose, ~still * self.velocity,
+                      np.outer(~free, ~free) * self.pose_covariance + np.diag(free * RELEASED_SPREAD**2),
+                      np.outer(~still, ~free) * self.cross_covariance,
+                      np.outer(~still, ~still) * self.velocity_covariance + np.diag(still * SPEEDS**2))
 
 
 @kernel

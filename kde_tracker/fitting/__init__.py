@@ -1,0 +1,1 @@
+"""The energy of a pose, term by term, and the filter and the optimiser that find its minimum."""

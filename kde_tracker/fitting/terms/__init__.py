@@ -1,0 +1,1 @@
+"""The terms of the energy. Each is a `fitting.optimiser.Term`."""

@@ -1,0 +1,56 @@
+"""What a hypothesis claims of itself: which joints an image has lately placed, and how sure each coordinate is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kde_tracker.appearance.parts import JOINT_SEGMENTS
+from kde_tracker.arrays import Array
+from kde_tracker.body.posture import REST_PRECISION
+from kde_tracker.body.skeleton import N_JOINTS, N_STATE, STATE_NAMES
+from kde_tracker.fitting.algebra import inverse
+from kde_tracker.fitting.optimiser import System
+from kde_tracker.fitting.terms.votes import split_misses
+from kde_tracker.geometry.camera import Camera
+from kde_tracker.geometry.rig import sees
+from kde_tracker.tracking.track import TrackHypothesis
+
+PLACED = 0.11  # metres: a vote places a joint that is within this of it, its deviation included
+DISPUTED = 2.5  # deviations by which a vote must miss a joint to overrule the silhouette
+# No term measures these. They are reported at rest, with their spread over people (radians).
+UNMEASURED = np.array([name.endswith(("forearm_pronation", "wrist_flexion")) for name in STATE_NAMES])
+UNMEASURED_SPREAD = np.radians([45.0 if "pronation" in name else 25.0 for name in STATE_NAMES])
+# The filter takes each frame's errors for independent, which they are not, and the mesh for exact. So a deviation is
+# what the images of one frame leave open, with a floor for the mismatch of body and mesh (metres or radians).
+MISMATCH = np.array([0.006 if name[-2:] in ("_x", "_y", "_z") else np.radians(1.0) for name in STATE_NAMES])
+LONE_MISMATCH = 2.0  # one camera errs in depth in ways that last
+FRAMES = 1.5  # whose evidence is as good as that of all
+ANY_POSE = np.diag(np.r_[np.full(6, 1.0), np.zeros(N_STATE - 6)]) + np.pad(REST_PRECISION, (6, 0))
+
+
+def seen_joints(track: TrackHypothesis, cameras: Sequence[Camera]) -> Array:
+    """Flags, (N_JOINTS,): placed by a vote, or by a silhouette that no vote disputes."""
+    seen = np.zeros(N_JOINTS, bool)
+    if track.hidden:
+        return seen
+    joints, votes = track.now.posed.joints, track.vote_terms
+    for sight, segments in zip(track.silhouette.sights, track.agreement.seen_segments, strict=True):
+        placed = segments[JOINT_SEGMENTS] & (track.identity.in_view[sight.view] > 0.5)
+        if vote := votes.get(sight.view):
+            miss, deviation = split_misses(vote.points, joints, vote.origin)[:, 0], vote.deviations[:, 0]
+            placed = (placed & (miss < np.minimum(DISPUTED * deviation, PLACED))) | (np.hypot(miss, deviation) < PLACED)
+        seen |= placed & sees(cameras[sight.view], joints)
+    return seen
+
+
+def variances(track: TrackHypothesis) -> Array:
+    """Of each coordinate of a step from the pose, (N_STATE,)."""
+    filtered = track.now.belief.pose_covariance.diagonal()
+    floor = (MISMATCH * track.identity.roughness * (LONE_MISMATCH if len(track.silhouette.sights) < 2 else 1)) ** 2
+    system = System.empty()
+    if not track.hidden:
+        track.silhouette.add_pulls(system, track.now.posed)
+        for vote in track.vote_terms.values():
+            vote._replace(share=1 / FRAMES).add(system, track.now.posed)
+    measured = inverse(FRAMES * system.hessian + ANY_POSE).diagonal()
+    return np.where(UNMEASURED, UNMEASURED_SPREAD**2, np.maximum(filtered, measured) + floor)
