@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import score
 from benchmarks.cases import SCORED, Case, print_table, scored_joints
 from kde_tracker import STATE_NAMES, Person, Tracker
-from kde_tracker.tracking.smoothing import track_smoothly
+from kde_tracker.offline.smoothing import track_smoothly
 
 CLEAN = ("walk", "jog", "exercise", "gesture", "cartwheel")
 TABLES = ("errors", "masks", "starts")

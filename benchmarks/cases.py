@@ -22,7 +22,7 @@ class Case:
     @cached_property
     def cameras(self) -> list[Camera]:
         rig = read_calibration(self.folder / "calibration.toml")
-        return [rig[name] for name in self.views or rig]
+        return [rig[name] for name in self.views or rig if (self.folder / "videos" / f"{name}.mp4").exists()]
 
     @cached_property
     def backgrounds(self) -> dict[str, Image]:

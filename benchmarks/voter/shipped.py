@@ -1,4 +1,4 @@
-"""The shipped voter on test footage, given a plain background subtraction at a quarter of the image's size."""
+"""The silhouette voter on test footage, given a plain background subtraction at a quarter of the image's size."""
 
 from collections.abc import Iterator
 from pathlib import Path
