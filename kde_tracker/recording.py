@@ -26,6 +26,7 @@ from kde_tracker.io.sources import Spec
 from kde_tracker.io.video_writer import VideoWriter, is_playable, video_format
 from kde_tracker.motion.prior import MotionPrior
 from kde_tracker.offline.smoothing import track_smoothly
+from kde_tracker.offline.verdict import Judge, Verdict
 from kde_tracker.render.overlay import Mosaic
 from kde_tracker.settings import TrackerSettings
 from kde_tracker.tracking.person import Person
@@ -48,6 +49,7 @@ class Summary:
     tracked_frames: int = 0  # those with somebody in them
     rows: Counter[int] = field(default_factory=Counter)  # per person's id
     notes: list[str] = field(default_factory=list)  # frames left out, sources that failed, and cameras at fault
+    verdict: Verdict = Verdict("nobody")  # noqa: RUF009 (a tuple)
 
 
 def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, calibration: File | None = None,
@@ -131,7 +133,7 @@ def _smoothed(tracker: Tracker, replay: Replay, footage: Footage, with_images: b
 
 
 def _write(tracked: Tracked, tracker: Tracker, footage: Footage, out: File, overlay: File | None) -> Summary:
-    summary = Summary(notes=footage.notes)
+    summary, judge = Summary(notes=footage.notes), Judge()
     with ExitStack() as files:
         mirrored_width = footage.mirrored * next(iter(footage.sizes.values()))[0]
         result = files.enter_context(ResultWriter(files.enter_context(salvaging(out, has_rows)), mirrored_width))
@@ -141,6 +143,7 @@ def _write(tracked: Tracked, tracker: Tracker, footage: Footage, out: File, over
         try:
             for index, people, views in files.enter_context(closing(tracked)):
                 result.write(index, people)
+                judge.note(index, people)
                 summary.notes += [fault for fault in tracker.faults if fault not in summary.notes]
                 summary.frames += 1
                 summary.tracked_frames += bool(people)
@@ -150,6 +153,7 @@ def _write(tracked: Tracked, tracker: Tracker, footage: Footage, out: File, over
         except KeyboardInterrupt:
             if not (footage.live and summary.rows):
                 raise
+    summary.verdict = judge.verdict(tracker.faults)
     return summary
 
 

@@ -64,8 +64,9 @@ def run(arguments: argparse.Namespace) -> None:
         log.warning("nobody was found. 'kde-tracker check' tests the set-up, and --backgrounds helps where people "
                     "stand still")
     people = "1 person" if len(summary.rows) == 1 else f"{len(summary.rows)} people"
-    log.info("tracked %s in %d of %d frames, in %.1f s; wrote %s", people, summary.tracked_frames, summary.frames,
-             time.perf_counter() - started, " and ".join(filter(None, [arguments.out, arguments.overlay])))
+    log.info("tracked %s in %d of %d frames, in %.1f s; wrote %s; verdict: %s", people, summary.tracked_frames,
+             summary.frames, time.perf_counter() - started,
+             " and ".join(filter(None, [arguments.out, arguments.overlay])), summary.verdict)
 
 
 def _with_bar(items: Iterable[Item], total: int | None) -> Iterable[Item]:

@@ -27,10 +27,10 @@ FILE_UNITS = np.where(np.arange(N_STATE) < 3, 1, 180 / np.pi)  # metres stay, ra
 
 FLUSH_SECONDS = 0.5
 _NO_PIXELS = np.full((len(JOINT_NAMES), 2), np.nan)
-_HEADER = ",".join(COLUMNS + PIXEL_COLUMNS) + "\n"
+_HEADER = ",".join([*COLUMNS, *PIXEL_COLUMNS, "doubt"]) + "\n"
 _ROW = ",".join(["%d,%.6f,%d", *["%.4f"] * (len(JOINT_COLUMNS) + 3), *["%.3f"] * (N_STATE - 3), *["%.4f"] * 3,
                  *["%.2f"] * (N_STATE - 3), *["%d"] * len(SEEN_COLUMNS), *["%.4f"] * len(OFFSET_COLUMNS), "%d",
-                 *["%.1f"] * len(PIXEL_COLUMNS)]) + "\n"
+                 *["%.1f"] * len(PIXEL_COLUMNS), "%.2f"]) + "\n"
 
 
 class ResultWriter:
@@ -100,5 +100,5 @@ def _row(frame: int, person: Person, mirrored_width: int) -> str:
         pixels = pixels * (-1, 1) + (mirrored_width - 1, 0)
     row = _ROW % (frame, person.time, person.id, *person.joints.ravel().tolist(), *state, *deviation,
                   *person.seen.tolist(), *person.proportions.bone_offsets[INNER_BONES].ravel().tolist(), person.settled,
-                  *pixels.ravel().tolist())
+                  *pixels.ravel().tolist(), person.doubt)
     return row.replace("nan", "")

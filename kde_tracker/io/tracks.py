@@ -41,6 +41,7 @@ class Track:
     inner_offsets: Array  # (rows, len(INNER_BONES), 3)
     settled: Array  # (rows,), bool
     placed: bool
+    doubts: Array  # (rows,); 0 if the file has none
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -132,7 +133,7 @@ class Track:
                 velocities[rows] = np.gradient(self._continuous_states[rows], self.times[rows] - self.times[0], axis=0)
         return [Person(self.id, float(self.times[row]), self.states[row], velocities[row], self.deviations[row],
                        self.joints[row], self.seen[row], self.proportions[row], bool(self.settled[row]), self.placed,
-                       image_joints={}) for row in range(len(self))]
+                       image_joints={}, doubt=float(self.doubts[row])) for row in range(len(self))]
 
     @cached_property
     def _continuous_states(self) -> Array:
@@ -171,14 +172,15 @@ def read_result(path: str | Path) -> list[Track]:
         tracks.append(Track(int(person), frames, times, joints, states, deviations,
                             columns(rows, results.SEEN_COLUMNS) > 0,
                             columns(rows, results.OFFSET_COLUMNS).reshape(len(rows), -1, 3),
-                            rows[:, index["settled"]] > 0, placed))
+                            rows[:, index["settled"]] > 0, placed, rows[:, -1]))
     return tracks
 
 
 def _numbers(path: str | Path) -> Array:
-    """The file's cells, (rows, len(results.COLUMNS)), each checked."""
+    """The file's cells, each checked: a column for each of `results.COLUMNS`, and then the doubt."""
     with open_table(path, required=("frame", "person")) as table:
-        numbers, _, lines = table.read(results.COLUMNS)
+        cells, _, lines = table.read(results.COLUMNS + ["doubt"] * ("doubt" in table.columns))
+    numbers = cells[:, :len(results.COLUMNS)]
     names = np.array(results.COLUMNS)
     optional = np.isin(names, [*results.STATE_COLUMNS[:3], *results.DEVIATION_COLUMNS])
     counting = np.isin(names, ["frame", "person"])
@@ -187,7 +189,7 @@ def _numbers(path: str | Path) -> Array:
     for row, column in np.argwhere(wrong)[:1]:
         found = "empty" if np.isnan(numbers[row, column]) else f"{numbers[row, column]:g}"
         raise InputError(f"{path}, line {lines[row]}: '{names[column]}' is {found}; mend the row, or delete it")
-    return numbers
+    return np.column_stack([numbers, np.nansum(cells[:, len(results.COLUMNS):], axis=1)])
 
 
 def choose_tracks(path: str | Path, ids: Sequence[int] = ()) -> list[Track]:

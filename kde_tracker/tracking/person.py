@@ -25,3 +25,4 @@ class Person:
     settled: bool  # True once the lengths are fixed
     placed: bool  # False with an uncalibrated camera: the root's position is then zero and `joints` are hip-centred
     image_joints: dict[str, Array]  # per camera that the person is not behind, (N_JOINTS, 2), pixels
+    doubt: float = 0.0  # from 0 to 1: how far the latest looks have disagreed with this pose
