@@ -10,6 +10,10 @@
     # Calibration file. Without one, camera_info says that the camera is uncalibrated.
     # calibration: ""
 
+    # Depth for a recording, aligned to it: a folder of 16-bit images or a 16-bit video, in millimetres. A bag brings
+    # its own.
+    # depth: ""
+
     # The images' frame; empty for <camera>_optical.
     frame_id: ""
 

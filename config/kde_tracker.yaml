@@ -37,6 +37,16 @@
     # Name of the calibration's world frame.
     # world_frame: "world"
 
+    # Whom joint_states and teleop follow: longest for the longest tracked, nearest to the first camera, or an id. It
+    # can be set while running.
+    # follow: "longest"
+
+    # The fastest that an angle on the teleop topics changes. From 0.1 to 50 rad/s.
+    teleop_speed: 6.0
+
+    # Use a camera's depth, if its driver publishes any.
+    use_depth: true
+
     # Vote on a thread of this process, with no pose_voter node.
     voting: false
 

@@ -12,9 +12,10 @@ from pathlib import Path
 from numba.core import event
 
 from kde_tracker.appearance.background import estimate_background
+from kde_tracker.appearance.change import is_fixed
 from kde_tracker.arrays import Image
 from kde_tracker.body.surface import Body
-from kde_tracker.errors import InputError
+from kde_tracker.errors import CalibrationError, InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.backgrounds import find_backgrounds, read_backgrounds
 from kde_tracker.io.calibration import read_calibration, write_calibration
@@ -25,6 +26,7 @@ from kde_tracker.io.results import ResultWriter, has_rows, is_result
 from kde_tracker.io.sources import Spec
 from kde_tracker.io.video_writer import VideoWriter, is_playable, video_format
 from kde_tracker.motion.prior import MotionPrior
+from kde_tracker.offline.grounding import Estimated, Grounding
 from kde_tracker.offline.smoothing import track_smoothly
 from kde_tracker.offline.verdict import Judge, Verdict
 from kde_tracker.render.overlay import Mosaic
@@ -34,11 +36,13 @@ from kde_tracker.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
-BACKGROUND_SAMPLES = 25
+BACKGROUND_SAMPLES, FIXITY_SAMPLES = 25, 9
+PATIENCE = 4.0  # seconds for which cameras may be irreconcilable, with nobody ever tracked
 File = str | Path
 Progress = Callable[[Iterable[FrameSet], int | None], Iterable[FrameSet]]
 Replay = Callable[[], Generator[FrameSet, None, None]]
-Tracked = Generator[tuple[int, list[Person], FrameSet | None], None, None]  # frame number, people, their images
+Tracked = Generator[tuple[int, list[Person]], None, None]  # each frame's number and people
+Draw = Callable[[FrameSet, list[Person]], None]
 
 
 @dataclass
@@ -56,7 +60,7 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
                     backgrounds: File | None = None, prior: File | None = None, body: File | None = None,
                     settings: TrackerSettings | None = None, smooth: bool = False, overlay: File | None = None,
                     save_prior: File | None = None, save_body: File | None = None,
-                    save_calibration: File | None = None,
+                    save_calibration: File | None = None, hip_centred: bool = False,
                     progress: Progress = lambda frame_sets, total: frame_sets) -> Summary:
     """Track `footage` and write the result to `out`. The other arguments are the options of `kde-tracker track`.
 
@@ -73,6 +77,12 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
         raise InputError("--save-calibration keeps corrections to a calibration; give one with --calibration")
     rig = None if calibration is None else read_calibration(calibration)
     cameras = cameras_for(footage, rig)
+    unplaced = not (cameras[0].placed or footage.locates_cameras)
+    if hip_centred and not unplaced:
+        raise InputError("--hip-centred is for a camera whose place is unknown; leave it out")
+    sized = bool(body or (settings and settings.height))
+    if len(cameras) == 1 and cameras[0].placed and not (sized or footage.locates_cameras):
+        log.info("one camera takes distances from the floor at z = 0, which it cannot test; --height lets it")
     pictures = find_backgrounds(backgrounds, footage.sources).values() if backgrounds else ()
     given = [calibration, prior, body, *pictures]
     _check_files(Path(out), overlay, [save_prior, save_body, save_calibration], [*footage.files, *filter(None, given)],
@@ -82,14 +92,24 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
 
     def replay() -> Generator[FrameSet, None, None]:
         with closing(iter(footage)) as frame_sets:
-            yield from progress(frame_sets, footage.expected_count)
+            for views in progress(frame_sets, footage.expected_count):
+                for image in views.images.values():
+                    image.flags.writeable = False  # so that the tracker need not copy it
+                yield views
 
-    with event.install_listener("numba:compile", _CompilingNotice()):
-        empty_room = _given_backgrounds(backgrounds, footage) if backgrounds else _estimated_backgrounds(footage)
+    with event.install_listener("numba:compile", _CompilingNotice()), ExitStack() as files:
+        empty_room, fixed = _survey(footage, backgrounds, unplaced and not hip_centred)
         tracker = Tracker(cameras, empty_room, prior=known_prior, body=known_body, settings=settings, live=footage.live)
-        tracked = (_smoothed(tracker, replay, footage, with_images=overlay is not None) if smooth else
-                   _causal(tracker, replay, footage.live))
-        summary = _write(tracked, tracker, footage, out, overlay)
+        grounding = Grounding(lens_known=bool(rig or any(one.info or one.focal for one in footage.sources.values())),
+                              sized=sized) if fixed else None
+        if unplaced and not (hip_centred or fixed):
+            log.warning("the camera %s, so joints are hip-centred; a fixed one that is recorded, or calibrated with "
+                        "'kde-tracker calibrate', gives a place in the world", "is live" if footage.live else "moves")
+        mirrored_width = footage.mirrored * next(iter(footage.sizes.values()))[0]
+        result = files.enter_context(ResultWriter(files.enter_context(salvaging(out, has_rows)), mirrored_width))
+        draw = None if overlay is None else _overlay(files, overlay, footage)
+        tracked = (_smoothed if smooth else _causal)(tracker, replay, footage, grounding, draw)
+        summary = _write(files.enter_context(closing(tracked)), tracker, footage, result)
     if save_calibration is not None:
         write_calibration(save_calibration, tracker.cameras)
     if save_prior is not None:
@@ -101,17 +121,25 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
     return summary
 
 
-def _causal(tracker: Tracker, replay: Replay, live: bool) -> Tracked:
-    if live:  # frames would pile up while the first one compiled
-        tracker.warm_up()
-    with closing(replay()) as frame_sets:
+def _causal(tracker: Tracker, replay: Replay, footage: Footage, grounding: Grounding | None, draw: Draw | None
+            ) -> Tracked:
+    def estimated(frame_sets: Iterable[FrameSet]) -> Iterator[Estimated]:
         for views in frame_sets:
-            for image in views.images.values():
-                image.flags.writeable = False  # so that the tracker need not copy it
-            yield views.index, tracker.track(views.images, views.time, stamps=views.stamps, masks=views.masks), views
+            people = tracker.track(views.images, views.time, **views.extras)
+            if draw:
+                draw(views, people)
+            yield views.index, list(tracker.estimates.values())
+
+    if footage.live:  # frames would pile up while the first one compiled
+        tracker.warm_up()
+    reporter = tracker.new_reporter()
+    with closing(replay()) as frame_sets:
+        for index, estimates in grounding.placed(estimated(frame_sets)) if grounding else estimated(frame_sets):
+            yield index, reporter(estimates)
 
 
-def _smoothed(tracker: Tracker, replay: Replay, footage: Footage, with_images: bool) -> Tracked:
+def _smoothed(tracker: Tracker, replay: Replay, footage: Footage, grounding: Grounding | None, draw: Draw | None
+              ) -> Tracked:
     failures: list[InputError] = []
 
     def readable_part() -> Generator[FrameSet, None, None]:
@@ -126,34 +154,38 @@ def _smoothed(tracker: Tracker, replay: Replay, footage: Footage, with_images: b
             current_pass.close()
             return current_pass.enter_context(closing(readable_part()))
 
-        for index, people in track_smoothly(lambda: tracker, next_pass):
-            yield index, people, next(views for views in pictures if views.index == index) if with_images else None
+        for index, people in track_smoothly(lambda: tracker, next_pass, grounding):
+            if draw:
+                draw(next(views for views in pictures if views.index == index), people)
+            yield index, people
     if failures:
         raise failures[0]
 
 
-def _write(tracked: Tracked, tracker: Tracker, footage: Footage, out: File, overlay: File | None) -> Summary:
-    summary, judge = Summary(notes=footage.notes), Judge()
-    with ExitStack() as files:
-        mirrored_width = footage.mirrored * next(iter(footage.sizes.values()))[0]
-        result = files.enter_context(ResultWriter(files.enter_context(salvaging(out, has_rows)), mirrored_width))
-        if overlay is not None:
-            draft, mosaic = files.enter_context(salvaging(overlay, is_playable)), Mosaic(footage.sizes)
-            video = files.enter_context(VideoWriter(draft, footage.fps, quick=True))
-        try:
-            for index, people, views in files.enter_context(closing(tracked)):
-                result.write(index, people)
-                judge.note(index, people)
-                summary.notes += [fault for fault in tracker.faults if fault not in summary.notes]
-                summary.frames += 1
-                summary.tracked_frames += bool(people)
-                summary.rows.update([person.id for person in people])
-                if overlay is not None and views is not None:
-                    video.write(mosaic.draw(views.images, people), views.time)
-        except KeyboardInterrupt:
-            if not (footage.live and summary.rows):
-                raise
-    summary.verdict = judge.verdict(tracker.faults)
+def _overlay(files: ExitStack, path: File, footage: Footage) -> Draw:
+    video = files.enter_context(VideoWriter(files.enter_context(salvaging(path, is_playable)), footage.fps, quick=True))
+    mosaic = Mosaic(footage.sizes)
+    return lambda views, people: video.write(mosaic.draw(views.images, people), views.time)
+
+
+def _write(tracked: Tracked, tracker: Tracker, footage: Footage, result: ResultWriter) -> Summary:
+    summary, judge, in_vain = Summary(), Judge(), 0
+    try:
+        for index, people in tracked:
+            result.write(index, people)
+            judge.note(index, people)
+            summary.frames += 1
+            summary.tracked_frames += bool(people)
+            summary.rows.update([person.id for person in people])
+            in_vain = (in_vain + 1) * bool(tracker.health.irreconcilable and not summary.rows and not footage.live)
+            if in_vain > PATIENCE * footage.fps:
+                break
+    except KeyboardInterrupt:
+        if not (footage.live and summary.rows):
+            raise
+    if in_vain:
+        raise CalibrationError(tracker.health.irreconcilable)
+    summary.notes, summary.verdict = footage.notes + tracker.health.history, judge.verdict(tracker.health.history)
     return summary
 
 
@@ -171,21 +203,21 @@ def _check_files(out: Path, overlay: File | None, others: Sequence[File | None],
             raise InputError(f"{overlay} is named like a camera's recording; give --overlay another name")
 
 
-def _given_backgrounds(place: File, footage: Footage) -> dict[str, Image]:
-    return {name: scaled_to(image, footage.sizes[name], f"the background of {name}")
-            for name, image in read_backgrounds(place, footage.sources).items()}
-
-
-def _estimated_backgrounds(footage: Footage) -> dict[str, Image]:
-    """The empty room, for those cameras in which people move enough to show it. The tracker copes with the rest."""
-    def estimate(name: str) -> Image | None:
-        frames = [frame for frame in footage.sources[name].sample(BACKGROUND_SAMPLES)
+def _survey(footage: Footage, backgrounds: File | None, lone: bool) -> tuple[dict[str, Image], bool]:
+    """The empty room, as given or for the cameras in which people move enough; and whether a `lone` camera is fixed."""
+    def look(name: str) -> tuple[Image | None, bool]:
+        wanted = not backgrounds and name not in footage.masks
+        frames = [frame for frame in (footage.sources[name].sample(BACKGROUND_SAMPLES) if wanted or lone else ())
                   if frame.shape[1::-1] == footage.sizes[name]]
-        return estimate_background(frames) if frames else None
+        return (estimate_background(frames) if wanted else None,
+                lone and bool(frames) and is_fixed(frames[::-(-len(frames) // FIXITY_SAMPLES)]))
 
-    names = [name for name in footage.sources if name not in footage.masks]
+    given = {name: scaled_to(image, footage.sizes[name], f"the background of {name}")
+             for name, image in (read_backgrounds(backgrounds, footage.sources) if backgrounds else {}).items()}
     with ThreadPoolExecutor(2) as pool:  # each holds all of a camera's samples
-        return {name: image for name, image in zip(names, pool.map(estimate, names), strict=True) if image is not None}
+        rooms, fixed = zip(*pool.map(look, footage.sources), strict=True)
+    found = {name: room for name, room in zip(footage.sources, rooms, strict=True) if room is not None}
+    return given | found, all(fixed)
 
 
 class _CompilingNotice(event.Listener):

@@ -47,6 +47,8 @@ class TrackerSettings(Settings):
 
     max_people: int = setting(4, "Most people tracked at once.", limits=(1, 16))
     height: float = setting(0.0, "The person's height, or 0 to measure it from the images.", "m", (0.0, 2.5))
+    workspace: str = setting("", "A box in the world, outside which nobody is tracked: its least x, y and z and then "
+                                 "its greatest, in metres, joined by commas. Empty for everywhere.")
     hidden_time: float = setting(0.5, "How long a person hidden from every camera is predicted.", "s", (0.0, 5.0))
     prior_weight: float = setting(1.0, "Strength of the motion prior; 0 leaves constant velocity.", limits=(0.0, 10.0))
     grow_prior: bool = setting(True, "Add confidently tracked motion to the prior.")

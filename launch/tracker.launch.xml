@@ -6,6 +6,8 @@
   <arg name="transport" default="auto" description="auto, raw or compressed."/>
   <arg name="mirrored" default="false" description="The images are mirror images."/>
   <arg name="world_frame" default="world" description="Name of the calibration's world frame."/>
+  <arg name="workspace" default="" description="A box outside which nobody is tracked: least x,y,z, greatest x,y,z."/>
+  <arg name="follow" default="longest" description="Whom joint_states follows: longest, nearest or an id."/>
   <arg name="result" default="" description="Also write a result file here."/>
   <arg name="overlay_video" default="" description="Also write a video of the overlays here."/>
   <arg name="voter" default="true" description="Run pose_voter on this host."/>
@@ -24,6 +26,8 @@
     <param name="transport" value="$(var transport)" type="str"/>
     <param name="mirrored" value="$(var mirrored)"/>
     <param name="world_frame" value="$(var world_frame)" type="str"/>
+    <param name="workspace" value="$(var workspace)" type="str"/>
+    <param name="follow" value="$(var follow)" type="str"/>
     <param name="result" value="$(var result)" type="str"/>
     <param name="overlay_video" value="$(var overlay_video)" type="str"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>

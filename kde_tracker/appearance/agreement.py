@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kde_tracker.appearance.colours import Evidence, covering_ratios, read_pixels
+from kde_tracker.appearance.depth import weigh_by_depth
 from kde_tracker.appearance.layers import CELL, EMPTY, Layers, sample_cells, segment_of, slot_of
 from kde_tracker.appearance.parts import N_REGIONS, N_SEGMENTS, REGION_FIDELITY, Parts
 from kde_tracker.arrays import Array
@@ -35,6 +36,7 @@ def measure_agreement(evidence: Evidence, layers: Layers, slot: int, stride: int
     for i in range(len(behind)):
         behind[i] = EMPTY if slot_of(behind[i]) == slot else behind[i]
     ratios = covering_ratios(evidence, read_pixels(evidence, places), covers, behind)
+    weigh_by_depth(ratios, evidence, places, covers, behind)
     for i in range(len(ratios)):
         segment = segment_of(covers[i])
         agreement[segment, AREA] += stride

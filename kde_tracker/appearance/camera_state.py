@@ -10,7 +10,7 @@ import numpy as np
 
 from kde_tracker.appearance.background import Background
 from kde_tracker.appearance.change import ChangeDetector
-from kde_tracker.appearance.colours import PLAIN_ROOM, Evidence, read_pixels
+from kde_tracker.appearance.colours import NO_DEPTH, PLAIN_ROOM, Evidence, read_pixels
 from kde_tracker.appearance.foreground import mark_people, uncovered
 from kde_tracker.appearance.inputs import checked_image
 from kde_tracker.appearance.layers import Layers, sample_cells
@@ -18,6 +18,7 @@ from kde_tracker.appearance.palette import Palettes
 from kde_tracker.appearance.surroundings import NO_COLOURS, Surroundings
 from kde_tracker.appearance.survey import Survey
 from kde_tracker.arrays import Array, Image
+from kde_tracker.geometry.box import Box
 from kde_tracker.geometry.camera import Camera
 
 logger = logging.getLogger(__name__)
@@ -42,6 +43,10 @@ class CameraState:
         if self._picture is not None:
             camera.resized(self._picture.shape[1::-1])
         self._key: Background | None = None
+        self.lag = 0.0  # seconds after their stamps at which its images have been found to be taken
+        self.depth_fault = ""  # why its depth is left out
+        self.moving = False  # whether its pose has been given with an image
+        self.workspace: Box | None = None  # foreground whose line of sight misses it is of no interest
         self.forget(relearn=False)
 
     def forget(self, relearn: bool) -> None:
@@ -65,9 +70,16 @@ class CameraState:
 
     def turn(self, rotation: Array) -> None:
         """Correct the camera so that it sees the world turned about its centre by this rotation vector."""
-        turned, centre = self.camera.rotation @ cv2.Rodrigues(rotation)[0], self.camera.centre
-        self.camera, self._calibrated = (replace(camera, rotation=turned, translation=-turned @ centre)
+        turned = self.camera.rotation @ cv2.Rodrigues(rotation)[0]
+        self.place(turned, -turned @ self.camera.centre)
+
+    def place(self, rotation: Array, translation: Array) -> None:
+        """Set the camera's pose, from the world to its optical frame."""
+        self.camera, self._calibrated = (replace(camera, rotation=rotation, translation=translation, placed=True)
                                          for camera in (self.camera, self._calibrated))
+
+    def recalibrate(self, camera: Camera) -> None:
+        self.camera = self._calibrated = camera
 
     def follow_bump(self) -> bool:
         """If the given background has shifted as a whole in the latest image, turn the camera to match, and say so."""
@@ -84,8 +96,8 @@ class CameraState:
         """Refuse an image that does not fit the calibration."""
         self._calibrated.resized(image.shape[1::-1])
 
-    def see(self, image: Image, time: float, mask: Array | None = None) -> Evidence:
-        """Take a checked image and mask."""
+    def see(self, image: Image, time: float, mask: Array | None = None, depth: Array = NO_DEPTH) -> Evidence:
+        """Take a checked image, mask and depth."""
         self._adopt_size((image.shape[1], image.shape[0]))
         self.image, self.time, self.unlearned = image, time, True
         self.change.see(image, time)
@@ -99,7 +111,7 @@ class CameraState:
         trust = 1.0 if mask is not None else 0.0 if shown.blind else self._surroundings.trust
         self.evidence = Evidence(self.camera.packed, image, shown.room, shown.light, shown.noise, shown.shadows,
                                  self._surroundings.likelihoods if mask is None else NO_COLOURS, trust,
-                                 self._palettes.counts[self.index], self._palettes.scales[self.index])
+                                 self._palettes.counts[self.index], self._palettes.scales[self.index], depth)
         return self.evidence
 
     def occupied(self, shape: tuple[int, int], people: Sequence[Layers], clearance: float = CLEARANCE) -> Array:
@@ -133,11 +145,20 @@ class CameraState:
         if occupied is None:
             occupied = self.occupied(self.survey.shape, list(people.values()))
         if due:
-            self.survey.look(self.evidence._replace(trust=1.0), background, occupied, self.time, own and not self.blind)
+            self.survey.look(self.evidence._replace(trust=1.0), background, occupied, self.time, own and not self.blind,
+                             self._watched())
         if filling:
             self._fill_in(occupied, *next(iter(people.items())))
         if due and own:
             self._renew(list(people.values()))
+
+    def _watched(self) -> Array | bool:
+        """Which of the survey's points look into the workspace."""
+        if self.workspace is None:
+            return True
+        cells = np.indices(self.survey.shape)[::-1].reshape(2, -1).T + 0.5
+        rays = self.camera.rays(cells * self.camera.size / self.survey.shape[::-1]) @ self.camera.rotation
+        return self.workspace.crossed_by(self.camera.centre, rays).reshape(self.survey.shape)
 
     def _fill_in(self, occupied: Array, slot: int, layers: Layers) -> None:
         background = self._shown

@@ -29,6 +29,7 @@ HIDDEN = -1  # in place of what is behind a sample: something is in front of it
 OUTSIDE = f32(-1)  # in place of a likelihood: the sample is not in the image
 LUMA_BINS, CHROMA_BINS = 12, 18
 N_BINS = LUMA_BINS * CHROMA_BINS**2
+NO_DEPTH = np.zeros((0, 0), np.uint16)
 
 
 def _bin_table() -> Array:
@@ -60,6 +61,7 @@ class Evidence(NamedTuple):
     trust: float  # the share of the image around the people that matches the room
     counts: Array  # (slots, N_REGIONS, N_BINS), float32: colours seen on each person, per unit of volume
     scales: Array  # (slots, N_REGIONS, 2), float32: likelihood = counts * scales[0] + scales[1]
+    depth: Array = NO_DEPTH  # as `appearance.depth` has it; empty if there is none
 
 
 class Pixels(NamedTuple):

@@ -39,6 +39,11 @@ def entry_at(depth: float) -> int:
 
 
 @inlined
+def depth_of(entry: int) -> float:
+    return (entry >> DEPTH_SHIFT) * DEPTH_UNIT
+
+
+@inlined
 def owner(slot: int, segment: int) -> int:
     return slot << (SLOT_SHIFT - SEGMENT_SHIFT) | segment
 

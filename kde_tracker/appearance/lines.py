@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kde_tracker.appearance.colours import HIDDEN, Evidence, covering_ratios, f32, in_image, read_pixels
+from kde_tracker.appearance.depth import weigh_by_depth
 from kde_tracker.appearance.layers import CELL, EMPTY, Layers, cell_at, entries_at, entry_at, entry_of, owner, owner_of
 from kde_tracker.appearance.parts import REGION_FIDELITY, REGION_THICKNESS, Parts
 from kde_tracker.arrays import Array
@@ -86,7 +87,9 @@ def read_lines(outline: Array, vertices: Array, parts: Parts, evidence: Evidence
         thickness[line] = REGION_THICKNESS[regions[line]] / stage.spacing + 0.5
     places, covers, behind = _lay_lines(pulls, vertices, parts, evidence.camera, layers, slot, stage)
     pixels = read_pixels(evidence, places)
-    ratios = covering_ratios(evidence, pixels, covers, behind).reshape(samples, count)
+    judged = covering_ratios(evidence, pixels, covers, behind)
+    weigh_by_depth(judged, evidence, places, covers, behind)
+    ratios = judged.reshape(samples, count)
     creases = _find_creases(pixels.colours, behind, samples, stage.crease)
     means, variances, clarities = locate_edges(ratios, creases, thickness)
 
@@ -121,7 +124,7 @@ def _lay_lines(lines: Array, vertices: Array, parts: Parts, camera: Array, layer
         middles[0, line], middles[1, line] = column, row
         strides[0, line], strides[1, line] = next_column - column, next_row - row
         marks[0, line], marks[1, line] = owner(slot, parts.segments[vertex]), entry_at(depth - HIDING_DEPTH)
-        marks[2, line] = entry_of(slot, parts.regions[vertex])
+        marks[2, line] = entry_at(depth) | entry_of(slot, parts.regions[vertex])
     places, cells = np.empty((2, stage.samples, count), f32), np.empty(count, np.uint32)
     covers, behind = np.empty((stage.samples, count), np.int32), np.empty((stage.samples, count), np.int32)
     entries = layers.cells.reshape(-1)

@@ -26,6 +26,7 @@ class Survey:
         """`phase`, from 0 to 1, staggers the cameras so that their surveys fall on different frames."""
         self.shape = grid_shape(size, POINTS)
         self.news = False  # whether there is recent foreground that no person explains
+        self.busy = False  # whether there is any, however old, in the part that is watched
         self._colours = np.zeros((3, *self.shape), np.uint8)
         self._since = np.full(self.shape, np.inf)  # when each point turned to unexplained foreground of its colour
         self._phase, self._last, self._confirming = phase, -math.inf, False
@@ -40,7 +41,7 @@ class Survey:
         steady = unexplained & same & (self._since < time)
         self._since = np.where(steady, self._since, np.where(unexplained, time, np.inf))
         recent = unexplained & (self._since > time - NEWS_TIME)
-        large = int(np.count_nonzero(cv2.morphologyEx(recent.view(np.uint8), cv2.MORPH_OPEN, BLOCK)))
+        large = _blob_area(recent)
         if self._confirming or large < SMALLEST_NEWCOMER:
             self.news = large >= SMALLEST_NEWCOMER and int(np.count_nonzero(steady & recent)) >= max(
                 SMALLEST_NEWCOMER, STEADY_SHARE * large)
@@ -50,12 +51,14 @@ class Survey:
         return self._confirming or self._last < (time // INTERVAL + self._phase) * INTERVAL <= time or (
             time - self._last > INTERVAL)
 
-    def look(self, evidence: Evidence, background: Background, occupied: Array, time: float, learn: bool) -> None:
+    def look(self, evidence: Evidence, background: Background, occupied: Array, time: float, learn: bool,
+             watched: Array | bool = True) -> None:
         """`occupied` marks the grid points on or beside people. With `learn`, the background follows the image."""
         foreground, colours = sample_foreground(evidence, *self.shape)
         unexplained = (foreground > 127) & ~occupied
         before, self._colours, self._last = self._colours, colours, time
         self._watch(unexplained, before, time)
+        self.busy = _blob_area(unexplained & watched) >= SMALLEST_NEWCOMER
         if not learn:
             return
         follow_local_light(colours, occupied, background.pixels, background.light, background.local_light,
@@ -65,3 +68,8 @@ class Survey:
             around = cv2.dilate(furniture.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
             background.absorb(evidence.image, around & ~occupied)
             self._since[around] = np.inf
+
+
+def _blob_area(flags: Array) -> int:
+    """How many are set, leaving out specks."""
+    return int(np.count_nonzero(cv2.morphologyEx(flags.view(np.uint8), cv2.MORPH_OPEN, BLOCK)))

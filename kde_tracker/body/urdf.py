@@ -13,6 +13,9 @@ from kde_tracker.body.pose import Proportions
 ROOT_AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 0, 1), (0, 1, 0), (1, 0, 0))
 REACH = 1000.0  # metres; a URDF demands limits on sliding joints
 LIMB_RADIUS, TRUNK_RADIUS = 0.035, 0.07  # metres, of the drawn rods
+# Metres, of the collision shapes on each link, which enclose a typical body. The pelvis has no name.
+GIRTHS = {"": 0.17, "abdomen": 0.19, "chest": 0.16, "head": 0.14, "clavicle": 0.09, "upper_arm": 0.07, "forearm": 0.06,
+          "hand": 0.1, "thigh": 0.11, "shin": 0.1, "foot": 0.09}
 COLOURS = {"left": (1.0, 0.5, 0.15), "right": (0.2, 0.55, 1.0), "middle": (0.85, 0.85, 0.85)}  # RGB
 
 
@@ -86,7 +89,7 @@ class _Robot:
             xml.SubElement(joint, "limit", lower=lower, upper=upper, effort="0", velocity="100")
 
     def add_rod(self, link: str, end: Array, bone_name: str) -> None:
-        """Draw a rod from the link's origin to `end`, in the colour of that bone's side."""
+        """Draw a rod from the link's origin to `end`, in the colour of that bone's side, in a collision capsule."""
         length = float(np.linalg.norm(end))
         if length < LIMB_RADIUS:
             return
@@ -97,6 +100,11 @@ class _Robot:
         xml.SubElement(xml.SubElement(visual, "geometry"), "cylinder", length=_numbers([length]),
                        radius=str(TRUNK_RADIUS if side == "middle" else LIMB_RADIUS))
         xml.SubElement(visual, "material", name=side)
+        radius = str(GIRTHS[link.removeprefix("body").removeprefix("_left").removeprefix("_right").lstrip("_")])
+        for at, shape, sizes in ((end / 2, "cylinder", {"length": _numbers([length])}), (end, "sphere", {})):
+            collision = xml.SubElement(self._links[link], "collision")
+            xml.SubElement(collision, "origin", xyz=_numbers(at), rpy=_numbers(tilt))
+            xml.SubElement(xml.SubElement(collision, "geometry"), shape, sizes, radius=radius)
 
 
 def _link(bone_name: str) -> str:

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 # The files that `recording.track_recording` takes, under the same names.
 _FILES = {
     "calibration": ("FILE", "The cameras: Anipose, Pose2Sim or caliscope .toml, EasyMocap's folder, Qualisys "
-                            ".qca.txt, or ROS .yaml. Without it, one camera gives angles and hip-centred joints."),
+                            ".qca.txt, or ROS .yaml. One camera can do without."),
     "backgrounds": ("DIR", "Pictures or videos of the empty room, named after the cameras. Default: found from the "
                            "footage."),
     "prior": ("FILE", "A motion prior from 'prior fit' or --save-prior. Default: the shipped one."),
@@ -45,8 +45,13 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--masks", action="append", default=[], metavar="INPUT",
                         help="Your own segmenter's masks, one per frame: videos or image folders named after the "
                              "cameras, or a folder of those; may be repeated.")
+    parser.add_argument("--depth", action="append", default=[], metavar="INPUT",
+                        help="Depth, aligned to the images, in 16-bit millimetres with 0 for none; given like --masks. "
+                             "A bag's own is found by itself.")
+    parser.add_argument("--hip-centred", action="store_true",
+                        help="With one camera and no calibration, keep the hips at the origin, and look for no floor.")
     parser.add_argument("--smooth", action="store_true",
-                        help="Use later frames too, and fill in the first ones. For recordings.")
+                        help="Use later frames too, and keep planted feet still. For recordings.")
     parser.add_argument("--start", type=float, metavar="SECONDS",
                         help="Track from this time on; in a bag, counted from its first image. Frames keep their "
                              "numbers and times.")
@@ -57,8 +62,8 @@ def add_tracking(parser: argparse.ArgumentParser) -> None:
 
 def tracking_options(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
     """What the options of `add_tracking` ask for: the keyword arguments of `Footage`, and of `track_recording`."""
-    reading = {name: getattr(arguments, name) for name in ("masks", "start", "end")}
-    tracking = {name: getattr(arguments, name) for name in (*_FILES, "smooth")}
+    reading = {name: getattr(arguments, name) for name in ("masks", "depth", "start", "end")}
+    tracking = {name: getattr(arguments, name) for name in (*_FILES, "smooth", "hip_centred")}
     return reading | reading_options(arguments), tracking | {"settings": settings_from(arguments, TrackerSettings)}
 
 

@@ -32,9 +32,9 @@ class Camera:
     placed: bool = True  # False if its pose in the world is unknown; results are then hip-centred
 
     @classmethod
-    def uncalibrated(cls, name: str, size: tuple[int, int]) -> "Camera":
-        """A level camera with an ordinary lens, for footage that has no calibration."""
-        focal = GUESSED_FOCAL * max(size)
+    def uncalibrated(cls, name: str, size: tuple[int, int], focal: float = 0.0) -> "Camera":
+        """A level camera, for footage that has no calibration. `focal` is like `GUESSED_FOCAL`, or 0 for that."""
+        focal = (focal or GUESSED_FOCAL) * max(size)
         matrix = np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
         return cls(name, size, matrix, placed=False)
 

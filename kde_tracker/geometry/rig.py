@@ -37,8 +37,11 @@ def upright_rotation(cameras: Sequence[Camera]) -> Array:
         return float(np.degrees(np.arcsin(np.median(-ahead @ up).clip(-1, 1))))
 
     # Images that lie on their side say nothing against z, if the cameras are above the floor and look across it.
-    on_side = len(cameras) > 1 and np.abs((roll(UP) + 45) % 90 - 45).max() < 15 \
-        and min(camera.centre[2] for camera in cameras) > AT_ORIGIN
+    # A lone camera might instead be upright in a world with x or y up, unless it would then be less level.
+    askew = np.abs((roll(UP) + 45) % 90 - 45).max()
+    others = min(roll(axis).max() for axis in (*np.eye(3)[:2], *-np.eye(3)[:2]))
+    on_side = (askew < (15 if len(cameras) > 1 else min(others - 1, 15))
+               and min(camera.centre[2] for camera in cameras) > AT_ORIGIN)
     upright = np.median(roll(UP)) < 20
     if PITCH_RANGE[0] < pitch(UP) < (PITCH_RANGE[1] if upright else 35) and (upright or on_side):
         return np.eye(3)
@@ -64,6 +67,14 @@ def in_world(camera: Camera, rotation: Array, origin: Array | None = None, scale
     """`camera` in the world where the old point x is at `scale * rotation @ (x - origin)`."""
     shift = camera.translation if origin is None else camera.translation + camera.rotation @ origin
     return replace(camera, rotation=camera.rotation @ rotation.T, translation=scale * shift)
+
+
+def over_floor(camera: Camera, up: Array, height: float) -> Camera:
+    """`camera` at `height` metres above the origin, looking along -x, where `up` is a unit vector in its own frame."""
+    back = up * up[2] - (0, 0, 1)
+    back /= np.linalg.norm(back)
+    return replace(camera, rotation=np.column_stack([back, np.cross(up, back), up]), translation=-height * up,
+                   placed=True)
 
 
 def nudged(camera: Camera, step: Array) -> Camera:

@@ -11,11 +11,13 @@ from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from time import monotonic
+from typing import Any, NamedTuple
 
 import cv2
 
 from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
+from kde_tracker.io.companions import Companions, Follower
 from kde_tracker.io.names import match_names
 from kde_tracker.io.pairing import Stream, pair_by_time
 from kde_tracker.io.pictures import Size, resized, same_shape
@@ -28,7 +30,15 @@ log = logging.getLogger(__name__)
 MAX_DECODER_THREADS = 4  # per camera; each holds frames of its own
 MAX_LABEL = 32  # a mask whose values go no higher holds labels, not shades
 ROUNDING = 0.001  # seconds by which containers round a frame's time
-View = tuple[Image, Array | None]  # an image and its mask
+
+
+class View(NamedTuple):
+    image: Image
+    mask: Array | None
+    depth: Array | None
+    pose: Array | None
+
+
 Paired = tuple[int, float, dict[str, tuple[float, View]]]  # as `pair_by_time` gives them
 
 
@@ -41,22 +51,30 @@ class FrameSet:
     images: dict[str, Image]
     stamps: dict[str, float]  # each view's own time
     masks: dict[str, Array] | None  # uint8 (height, width), 255 on people and 0 elsewhere
+    depths: dict[str, Array] | None = None  # uint16 millimetres, 0 for none
+    poses: dict[str, Array] | None = None  # of cameras that move: (4, 4), from the optical frame to the world
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """The keyword arguments of `Tracker.track`."""
+        return {"stamps": self.stamps, "masks": self.masks, "depths": self.depths, "poses": self.poses}
 
 
 class Footage:
     """Iterate to get each `FrameSet`; recordings can be iterated again.
 
-    `inputs`, `masks` and `topics` are as `sources.find_sources` takes them. `fps` is the true rate of videos and image
-    folders; with `size` and `pixel_format`, it is also what devices are asked for. `mirrored` footage is flipped back,
-    and so are its masks. `offsets` are seconds added to a camera's times. Only the span that all cameras share is
-    given, unless `whole_span` is set or the sources are live or in a bag. `start` and `end`, in seconds, cut it
-    further, and frames keep their numbers and times. A source that fails is reported, and the rest carry on.
+    `inputs`, `masks`, `depth` and `topics` are as `sources.find_sources` takes them; a bag brings its own depth and
+    poses. `fps` is the true rate of videos and image folders; with `size` and `pixel_format`, it is also what devices
+    are asked for. `mirrored` footage is flipped back, with its masks and depth. `offsets` are seconds added to a
+    camera's times. Only the span that all cameras share is given, unless `whole_span` is set or the sources are live or
+    in a bag. `start` and `end`, in seconds, cut it further, and frames keep their numbers and times. A source that
+    fails is reported, and the rest carry on.
     """
 
     def __init__(self, inputs: Sequence[Spec], *, fps: float | None = None, offsets: Mapping[str, float] | None = None,
                  masks: Sequence[Spec] = (), topics: Sequence[str] = (), whole_span: bool = False,
                  mirrored: bool = False, start: float | None = None, end: float | None = None,
-                 size: Size | None = None, pixel_format: str | None = None) -> None:
+                 size: Size | None = None, pixel_format: str | None = None, depth: Sequence[Spec] = ()) -> None:
         self._start, self._end = -math.inf if start is None else start, math.inf if end is None else end
         if not 0 <= (start or 0) < self._end:
             raise InputError(f"cannot read from {start or 0:g} s to {self._end:g} s; give a start of 0 or more, and a "
@@ -72,7 +90,8 @@ class Footage:
             if name not in self.sources or not math.isfinite(offset):
                 raise InputError(f"cannot offset '{name}' by {offset} s; give a number of seconds for one of "
                                  f"{', '.join(self.sources)}")
-        self.masks = self._matched(find_sources(masks)) if masks else {}
+        self.masks = self._matched(find_sources(masks), "masks") if masks else {}
+        self.depths = self._matched(find_sources(depth), "depth images") if depth else {}
         self.live = any(source.live for source in self.sources.values())
         self.whole_span = whole_span or all(source.live or source.stamped for source in self.sources.values())
         self.notes: list[str] = []  # what was left out or went wrong; each is also logged, once
@@ -86,7 +105,13 @@ class Footage:
     @property
     def files(self) -> list[Path]:
         """Every file that is read."""
-        return [path for source in [*self.sources.values(), *self.masks.values()] for path in source.files]
+        return [path for kind in (self.sources, self.masks, self.depths) for one in kind.values() for path in one.files]
+
+    @property
+    def locates_cameras(self) -> bool:
+        """Whether depth or poses come with it, which place a camera that has no calibration."""
+        companions = [Companions(source, self.depths.get(name)) for name, source in self.sources.items()]
+        return any(one.has_depth or one.moves for one in companions)
 
     @property
     def fps(self) -> float:
@@ -112,9 +137,12 @@ class Footage:
                               source.fps, source.count, shifted=bool(self.offsets.get(name)))
                        for name, source in self.sources.items()]
             for index, time, views in self._part_of(pair_by_time(streams, self.whole_span, self._note)):
-                masks = {name: mask for name, (_, (_, mask)) in views.items() if mask is not None}
-                yield FrameSet(index, time, {name: image for name, (_, (image, _)) in views.items()},
-                               {name: stamp for name, (stamp, _) in views.items()}, masks or None)
+                masks, depths, poses = (
+                    {name: given for name, (_, view) in views.items() if (given := getattr(view, part)) is not None}
+                    for part in ("mask", "depth", "pose"))
+                yield FrameSet(index, time, {name: view.image for name, (_, view) in views.items()},
+                               {name: stamp for name, (stamp, _) in views.items()}, masks or None, depths or None,
+                               poses or None)
 
     def _part_of(self, sets: Iterable[Paired]) -> Iterator[Paired]:
         """Those from `start` to `end`. A bag's are counted from its first."""
@@ -135,18 +163,20 @@ class Footage:
     def _views(self, name: str, size: tuple[int, int], threads: int) -> Generator[tuple[float, View], None, None]:
         """One camera's frames on the common clock, all of the first one's size."""
         offset, source, started = self.offsets.get(name, 0.0), self.sources[name], monotonic()
-        mask_number, mask = -1, None
-        with closing(source.numbered_frames(threads=threads)) as frames, closing(self._masks_of(name, size)) as masks:
+        with (closing(source.numbered_frames(threads=threads)) as frames, closing(self._masks_of(name, size)) as masks,
+              Companions(source, self.depths.get(name)) as companions):
+            mask_follower = Follower(masks)
             for number, time, image in frames:
-                while mask_number < number:
-                    mask_number, mask = next(masks, (number, None))
+                if (pose := companions.pose(time)) is None and companions.moves:
+                    self._note(f"{source.label} has images with no pose near them in time; those are left out")
+                    continue
                 if source.live and number == 0:  # each counts from its own first frame, and some connect faster
                     offset += monotonic() - started
                 scaled = scaled_to(image, size, f"frame {number} of {source.label}")
                 if scaled is not image:
                     self._note(f"{source.label} changes size to {image.shape[1]}x{image.shape[0]}; those frames are "
                                f"scaled back to {size[0]}x{size[1]}")
-                yield time + offset, (scaled, mask if mask_number == number else None)
+                yield time + offset, View(scaled, mask_follower.at(number), companions.depth(number, time), pose)
 
     def _masks_of(self, name: str, size: tuple[int, int]) -> Generator[tuple[int, Array], None, None]:
         """Each mask after its position, by which it is matched: a segmenter seldom keeps the video's times."""
@@ -160,19 +190,20 @@ class Footage:
                 mask = scaled_to(self.sources[name].like_frames(mask), size, f"a mask in {source.label}")
                 yield position, cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1]
 
-    def _matched(self, masks: dict[str, Source]) -> dict[str, Source]:
-        if len(masks) == len(self.sources) == 1:
-            masks = dict(zip(self.sources, masks.values(), strict=True))
-        matched = {name: masks[other] for name, other in match_names(self.sources, masks, "the masks are").items()}
+    def _matched(self, found: dict[str, Source], what: str) -> dict[str, Source]:
+        """Masks or depth images, by the name of their camera."""
+        if len(found) == len(self.sources) == 1:
+            found = dict(zip(self.sources, found.values(), strict=True))
+        matched = {name: found[other] for name, other in match_names(self.sources, found, f"the {what} are").items()}
         if not matched:
-            raise InputError(f"the masks are for {', '.join(masks)}, but the cameras are {', '.join(self.sources)}; "
-                             "name each mask video or folder after its camera")
+            raise InputError(f"the {what} are for {', '.join(found)}, but the cameras are {', '.join(self.sources)}; "
+                             "name each of their videos or folders after its camera")
         for name, source in self.sources.items():
             if name not in matched:
-                log.warning("there are no masks for %s; it is tracked from its images", name)
+                log.warning("there are no %s for %s; it is tracked from its images", what, name)
             elif matched[name].count != source.count and matched[name].counted and source.counted:
-                raise InputError(f"{matched[name].label} has {matched[name].count} masks, but {source.label} has "
-                                 f"{source.count} frames; give one mask for every frame")
+                raise InputError(f"{matched[name].label} has {matched[name].count} {what}, but {source.label} has "
+                                 f"{source.count} frames; give one for every frame")
         return matched
 
     def _note(self, message: str) -> None:

@@ -24,9 +24,6 @@ def cameras_for(footage: Footage, calibration: Mapping[str, Camera] | None) -> l
         if not np.array_equal(scaled.matrix, camera.matrix):
             log.warning("%s was calibrated at %dx%d; the calibration is rescaled for its %dx%d images",
                         camera.name, *camera.size, *scaled.size)
-    if not fitted[0].placed:
-        log.warning("where %s stands is unknown, so joints are hip-centred and have no world position; "
-                    "'kde-tracker calibrate' makes a calibration that gives it", fitted[0].name)
     return fitted
 
 
@@ -52,7 +49,7 @@ def _without_calibration(footage: Footage) -> list[Camera]:
     if len(footage.sources) > 1 and all(source.info is None for source in footage.sources.values()):
         raise CalibrationError(f"several cameras ({', '.join(footage.sources)}) need a calibration; give one with "
                                "--calibration, make one with 'kde-tracker calibrate', or track one camera alone")
-    cameras = [Camera.uncalibrated(name, footage.sizes[name]) if source.info is None else
+    cameras = [Camera.uncalibrated(name, footage.sizes[name], source.focal) if source.info is None else
                camera_from_info(name, source.info, footage.sizes[name]) for name, source in footage.sources.items()]
     require_poses(cameras)
     return cameras

@@ -1,4 +1,4 @@
-"""ROS image messages, from a node or from a bag, as arrays. Messages are read by their fields, so no ROS is needed."""
+"""ROS image and pose messages, from a node or from a bag, as arrays. They are read by field, so no ROS is needed."""
 
 from collections.abc import Callable
 from functools import cache
@@ -11,6 +11,7 @@ import numpy as np
 
 from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
+from kde_tracker.io.pictures import ALIGNING, millimetres
 
 _BAYER = ("bayer_rggb", "bayer_bggr", "bayer_gbrg", "bayer_grbg")
 # Bytes per pixel of each encoding; for the planar ones, of the first plane.
@@ -20,6 +21,7 @@ PIXEL_BYTES = {
     **{pattern + "8": 1 for pattern in _BAYER}, **{pattern + "16": 2 for pattern in _BAYER},
     "yuv422": 2, "uyvy": 2, "yuv422_yuy2": 2, "yuyv": 2, "nv12": 1, "nv21": 1,
 }
+_DEPTH_TYPES = {"16UC1": np.uint16, "mono16": np.uint16, "32FC1": np.float32}
 _READY = ("bgr8", "8UC3", "mono8", "8UC1")
 # Neither cv_bridge nor rosbags-image reads all of these.
 _PACKED_YUV = {"yuv422": cv2.COLOR_YUV2BGR_UYVY, "uyvy": cv2.COLOR_YUV2BGR_UYVY,
@@ -34,7 +36,9 @@ def image_of(message: Any) -> Image:
     """
     if hasattr(message, "format"):
         return _decompress(message)
-    encoding, rows = message.encoding, _rows(message)
+    if (encoding := message.encoding) not in PIXEL_BYTES:
+        raise InputError(f"the image encoding '{encoding}' is not supported; publish one of {', '.join(PIXEL_BYTES)}")
+    rows = _rows(message, PIXEL_BYTES[encoding])
     if encoding in _PLANAR_YUV:
         return cv2.cvtColor(rows, _PLANAR_YUV[encoding])
     pixels = rows.reshape(message.height, message.width, -1)
@@ -57,6 +61,44 @@ def mask_of(message: Any) -> Array:
     return grey * np.uint8(255) if grey.max() == 1 else grey
 
 
+def depth_of(message: Any, image_frame: str = "") -> Array:
+    """A depth `Image`, or one in the compressedDepth transport, as uint16 millimetres.
+
+    It must be in the frame of its colour image, if both name one.
+    """
+    if image_frame and message.header.frame_id not in ("", image_frame):
+        raise InputError(f"it is in the frame '{message.header.frame_id}' and the colour image in '{image_frame}', so "
+                         f"it is not aligned; {ALIGNING}")
+    if not hasattr(message, "format"):
+        if message.encoding not in _DEPTH_TYPES:
+            raise InputError(f"its encoding is '{message.encoding}'; publish 16UC1 millimetres or 32FC1 metres")
+        kind = np.dtype(_DEPTH_TYPES[message.encoding])
+        values = _rows(message, kind.itemsize).view(kind.newbyteorder(">" if message.is_bigendian else "<"))
+        return values.astype(np.uint16, copy=False) if kind == np.uint16 else millimetres(values)
+    # A header of three 32-bit numbers comes first. Metres are stored as a / metres + b, with the last two of them.
+    data = np.frombuffer(message.data, np.uint8)
+    stored = cv2.imdecode(data[12:], cv2.IMREAD_UNCHANGED) if len(data) > 12 else None
+    if stored is None or stored.dtype != np.uint16 or stored.ndim != 2:
+        raise InputError(f"it cannot be decoded ('{message.format}'); set the compressedDepth format to png, or "
+                         "publish it raw")
+    if not message.format.startswith("32FC1"):
+        return stored
+    a, b = data[4:12].view("<f4")
+    return millimetres(np.divide(a, stored - b, out=np.zeros(stored.shape), where=stored > max(b, 0)))
+
+
+def pose_of(message: Any) -> Array:
+    """A `PoseStamped` as a 4x4 matrix."""
+    from scipy.spatial.transform import Rotation
+
+    place, turn, pose = message.pose.position, message.pose.orientation, np.eye(4)
+    quaternion, pose[:3, 3] = np.array([turn.x, turn.y, turn.z, turn.w]), (place.x, place.y, place.z)
+    if not (abs(np.linalg.norm(quaternion) - 1) < 0.01 and np.isfinite(pose).all()):
+        raise InputError("a pose is not finite, or its orientation is no unit quaternion; check its publisher")
+    pose[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
+    return pose
+
+
 def seconds_of(stamp: Any) -> float:
     return stamp.sec + stamp.nanosec * 1e-9
 
@@ -74,14 +116,12 @@ def converter() -> Callable[[Any, str], Array]:
     return image_to_cvimage
 
 
-def _rows(message: Any) -> Array:
+def _rows(message: Any, pixel_bytes: int) -> Array:
     """The message's bytes without row padding, (rows, bytes per row), contiguous."""
     encoding, width, height, step = message.encoding, message.width, message.height, message.step
-    if encoding not in PIXEL_BYTES:
-        raise InputError(f"the image encoding '{encoding}' is not supported; publish one of {', '.join(PIXEL_BYTES)}")
     if (encoding in _PLANAR_YUV and (width % 2 or height % 2)) or (encoding in _PACKED_YUV and width % 2):
         raise InputError(f"a {width}x{height} image cannot be {encoding}, which needs even sizes; check the driver")
-    n_rows, row_bytes = height * 3 // 2 if encoding in _PLANAR_YUV else height, width * PIXEL_BYTES[encoding]
+    n_rows, row_bytes = height * 3 // 2 if encoding in _PLANAR_YUV else height, width * pixel_bytes
     data = np.frombuffer(message.data, np.uint8)
     # Drivers leave `step` at zero, or give a planar image's bytes divided by its height.
     if step == 0 or (encoding in _PLANAR_YUV and len(data) == step * height == n_rows * row_bytes):

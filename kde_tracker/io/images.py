@@ -2,14 +2,15 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from kde_tracker.arrays import Image
+from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
+from kde_tracker.io.pictures import NOT_DEPTH, millimetres
 from kde_tracker.io.source import NumberedFrames, Source
 
 log = logging.getLogger(__name__)
@@ -19,9 +20,13 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".p
 
 def read_image(path: str | Path, grey: bool = False) -> Image:
     """An 8-bit BGR or grey image, turned upright by its EXIF tag."""
+    return _decoded(path, cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR)
+
+
+def _decoded(path: str | Path, flags: int) -> Array:
     try:
         data = np.fromfile(path, np.uint8)
-        image = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR) if len(data) else None
+        image = cv2.imdecode(data, flags) if len(data) else None
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}); check the path") from None
     except cv2.error:
@@ -68,6 +73,17 @@ class ImageFolder(Source):
             yield position, number / self.fps, image
         if unread:
             raise InputError(f"the last {len(unread)} of the images in {self.label} are lost: {unread[0]}")
+
+    def depths(self) -> Generator[tuple[float, Array], None, None]:
+        for position, path in enumerate(self.files):
+            try:
+                depth = _decoded(path, cv2.IMREAD_ANYDEPTH)
+            except InputError as error:
+                log.warning("left out a depth image: %s", error)
+                continue
+            if depth.dtype not in (np.uint16, np.float32):
+                raise InputError(f"{path} is {NOT_DEPTH}")
+            yield position, depth if depth.dtype == np.uint16 else millimetres(depth)
 
     def _sample(self, count: int) -> list[Image]:
         images = []

@@ -1,6 +1,7 @@
 """The size and shape of pictures."""
 
 import cv2
+import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.errors import InputError
@@ -9,6 +10,8 @@ Size = tuple[int, int]  # width, height
 
 SIDE_RANGE = (32, 16384)  # pixels
 MAX_ASPECT = 10
+NOT_DEPTH = "a picture, not measured depth; save depth as 16-bit millimetres, in PNG images or an FFV1 video"
+ALIGNING = "have the driver align depth to colour, as with align_depth.enable:=true or depth_registration:=true"
 
 
 def check_size(size: Size, what: str) -> Size:
@@ -31,3 +34,8 @@ def resized(image: Array, size: Size) -> Array:
 def mirror(image: Array, wanted: bool) -> Array:
     """`image`, with left and right exchanged if that is `wanted`."""
     return cv2.flip(image, 1) if wanted else image
+
+
+def millimetres(metres: Array) -> Array:
+    """A depth image as uint16. What is infinite, not a number or out of that range becomes 0, for none."""
+    return np.where((metres > 0) & (metres < 65), 1000 * metres + 0.5, 0).astype(np.uint16)

@@ -29,6 +29,7 @@ class Source(ABC):
     stamped: bool = False  # its times are on a clock that other sources share, as in a bag; otherwise they start at 0
     files: Sequence[Path] = ()  # what it reads
     info: Any = None  # the CameraInfo recorded with it
+    focal: float = 0.0  # in lengths of the longer side, if its tags tell
     live: bool = False  # it sets its own pace and cannot be replayed
     mirrored: bool = False  # it holds a mirror image, which is flipped back
     stored_size: Size | None = None  # upright, if its pixels are not square; known once a frame has been read
@@ -51,6 +52,10 @@ class Source(ABC):
         with closing(self._read(grey, threads)) as frames:
             for position, seconds, image in frames:
                 yield position, seconds, mirror(image, self.mirrored)
+
+    def depths(self) -> Generator[tuple[float, Array], None, None]:
+        """Its frames read as depth images, each after its position."""
+        raise InputError(f"{self.label} cannot be given as depth; give a folder of 16-bit images, or a 16-bit video")
 
     def sample(self, count: int) -> list[Image]:
         """Up to `count` images spread over the recording; none if it is live."""

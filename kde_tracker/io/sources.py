@@ -33,7 +33,7 @@ class BagSource(Source):
     counted = stamped = lossless = True
 
     def __init__(self, camera: BagCamera) -> None:
-        self._camera, self.label = camera, f"{camera.topic} in {camera.bag.path}"
+        self.camera, self.label = camera, f"{camera.topic} in {camera.bag.path}"
         self.count, self.info, self.files = camera.count, camera.info, camera.bag.files
         with closing(self.frames(grey=True)) as frames:
             steps = np.diff([stamp for stamp, _ in islice(frames, 12)])
@@ -42,7 +42,7 @@ class BagSource(Source):
 
     def _read(self, grey: bool, threads: int) -> NumberedFrames:
         conversion = cv2.COLOR_BGR2GRAY if grey else cv2.COLOR_GRAY2BGR
-        for position, (stamp, image) in enumerate(self._camera.frames()):
+        for position, (stamp, image) in enumerate(self.camera.frames()):
             yield position, stamp, image if (image.ndim == 2) == grey else cv2.cvtColor(image, conversion)
 
 

@@ -11,6 +11,10 @@ from kde_tracker.errors import InputError
 # The names that image_pipeline gives one camera's images, the most useful first.
 IMAGE_NAMES = ("image_raw", "image_color", "image", "image_rect_color", "image_mono", "image_rect_raw", "image_rect")
 COMPRESSED = "/compressed"
+# Depth topics, the best first: of RealSense, ZED, OpenNI, Orbbec and our camera node; then RealSense's unaligned one.
+DEPTH_NAMES = ("aligned_depth_to_color/image_raw", "depth/depth_registered", "depth_registered/image_raw",
+               "depth/image_raw", "depth/image_rect_raw")
+COLOUR_STREAMS = ("color", "rgb", "rect", "raw")  # what drivers put between a camera's namespace and its images
 UNNAMED = "camera"
 Namespace = tuple[str, ...]
 
@@ -23,6 +27,19 @@ def leaf_of(topic: str) -> str:
 def beside(topic: str, leaf: str) -> str:
     """The topic `leaf` in the namespace of an image topic."""
     return topic.removesuffix(COMPRESSED).removesuffix(leaf_of(topic)) + leaf
+
+
+def depth_topics(topic: str) -> list[str]:
+    """Where the depth of the colour images on an absolute `topic` may be, the best first."""
+    parts = list(namespace_of(topic))
+    while parts and parts[-1] in COLOUR_STREAMS:
+        parts.pop()
+    return ["/".join(["", *parts, name]) + transport for name in DEPTH_NAMES for transport in ("", "/compressedDepth")]
+
+
+def pose_topic(topic: str) -> str:
+    """Where the poses of the camera with an absolute image `topic` are, if it moves."""
+    return "/".join(["", *namespace_of(topic), "pose"])
 
 
 def namespace_of(topic: str) -> Namespace:

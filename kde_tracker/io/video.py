@@ -1,6 +1,7 @@
 """Reading video files and network streams, with the FFmpeg libraries that PyAV carries."""
 
 import logging
+import re
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -13,10 +14,10 @@ from av.container import InputContainer
 from av.filter import Graph
 from av.video.stream import VideoStream
 
-from kde_tracker.arrays import Image
+from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
 from kde_tracker.io.addresses import is_url, public_name
-from kde_tracker.io.pictures import Size, check_size
+from kde_tracker.io.pictures import NOT_DEPTH, Size, check_size
 from kde_tracker.io.source import DEFAULT_FPS, NumberedFrames, Source
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,8 @@ STALL_SECONDS = 5.0  # a stream that sends nothing for this long has failed
 SEEK_SECONDS = 4.0  # when sampling, shorter jumps are decoded through
 MAX_PIXELS = 8192 * 8192
 MISSING_SECONDS = 0.25  # of what a header promises, beyond which a file is cut short
+_FOCAL_TAG = "com.apple.quicktime.camera.focal_length.35mm_equivalent"
+_FILM_WIDTH = 34.6  # millimetres: that of a 4:3 sensor with the diagonal of 35 mm film
 _UNSTAMPED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up their times
 # Before version 19, PyAV refuses tags that are not UTF-8 unless told otherwise. Python 3.10 gets no later one.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -57,6 +60,13 @@ class Video(Source):
             for position, (seconds, frame) in enumerate(decoded):
                 image, self.stored_size = upright(frame), upright.stored_size
                 yield position, seconds * pace, image
+
+    def depths(self) -> Generator[tuple[float, Array], None, None]:
+        with self._opened(threads=1) as container, closing(self._decoded(container)) as decoded:
+            for position, (_, frame) in enumerate(decoded):
+                if not frame.format.name.startswith("gray16"):
+                    raise InputError(f"{self.label} is {NOT_DEPTH}")
+                yield position, frame.to_ndarray()
 
     def _sample(self, count: int) -> list[Image]:
         if not self._duration:
@@ -107,6 +117,8 @@ class Video(Source):
             if stream.average_rate and fps > 2 * stream.average_rate:  # the guess is the clock of uneven stamps
                 fps = float(stream.average_rate)
             self._played_fps, self.fps = fps, self._true_fps or fps
+            if tagged := re.match(r"\d+(\.\d+)?", (container.metadata | stream.metadata).get(_FOCAL_TAG, "")):
+                self.focal = float(tagged[0]) / _FILM_WIDTH
             # FFmpeg shortens a cut AVI's duration to fit. The header's count of ticks still tells what was there.
             ticks = stream.frames if container.format.name == "avi" and stream.frames else stream.duration
             self._duration = (float(ticks * stream.time_base) if ticks and stream.time_base else

@@ -11,6 +11,7 @@ from concurrent.futures import wait
 from contextlib import closing
 
 from builtin_interfaces.msg import Time
+from geometry_msgs.msg import PoseStamped
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -21,13 +22,14 @@ from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.io.addresses import is_url
 from kde_tracker.io.calibration import camera_from_info, info_from_camera, read_calibration, select_cameras
+from kde_tracker.io.companions import Companions
 from kde_tracker.io.devices import Device
 from kde_tracker.io.image_messages import seconds_of
 from kde_tracker.io.images import ImageFolder
 from kde_tracker.io.pictures import check_size, resized, same_shape
 from kde_tracker.io.sources import MAX_CAMERAS, find_sources, source_of
 from kde_tracker.ros.inbox import Inbox
-from kde_tracker.ros.messages import image_message, jpeg_message, stamp_of
+from kde_tracker.ros.messages import image_message, jpeg_message, pose_message, stamp_of
 from kde_tracker.ros.node import ERROR, LATCHED, OK, TICK, WARN, Shell, Status, in_background, report_fault
 from kde_tracker.ros.settings import CameraNodeSettings
 
@@ -70,6 +72,8 @@ class CameraNode(Shell):
         spec = os.path.expandvars(settings.source) if is_url(settings.source) else settings.source
         self._source = source_of(spec, name=self._name)
         self._configure_source()
+        self._depth = source_of(settings.depth, name=self._name) if settings.depth else None
+        self._companions = Companions(self._source, self._depth)
         self._origin = 0.0  # a bag's cameras keep their offsets from the first of them
         if self._source.stamped:
             self._origin = min(next(source.frames())[0] for source in find_sources([spec]).values())
@@ -90,6 +94,10 @@ class CameraNode(Shell):
             raise InputError(f"{source.label} is live; leave out loop, duration and speed, which are for recordings")
 
     def start(self) -> None:
+        if self._companions.has_depth:
+            self._depths = self.create_publisher(Image, "depth/image_raw", IMAGE_DEPTH)
+        if self._companions.moves:
+            self._poses = self.create_publisher(PoseStamped, "pose", IMAGE_DEPTH)
         if self._settings.synchronise and not self._source.live:
             topic = f"{self.rig_namespace}/playback_start"
             self._announcer = self.create_publisher(Time, topic, LATCHED)
@@ -155,9 +163,9 @@ class CameraNode(Shell):
         published, latest = time.monotonic(), -math.inf
         for _ in itertools.repeat(None) if settings.loop else [None]:
             seconds = 0.0
-            with closing(source.frames(threads=1)) as frames:
-                for stamp, image in frames:
-                    seconds = stamp - self._origin
+            with closing(source.numbered_frames(threads=1)) as frames, Companions(source, self._depth) as companions:
+                for number, stamp, image in frames:
+                    seconds, depth, pose = stamp - self._origin, companions.depth(number, stamp), companions.pose(stamp)
                     if settings.duration and seconds > settings.duration - 0.5 / source.fps:
                         break
                     position = lap_start + seconds
@@ -167,7 +175,7 @@ class CameraNode(Shell):
                     if self._start_time + position <= latest or (behind and time.monotonic() - published < BEHIND):
                         self._skipped += 1
                         continue
-                    self._publish(self._start_time + position, image)
+                    self._publish(self._start_time + position, image, depth, pose)
                     published, latest = time.monotonic(), self._start_time + position
                     self._wait_for(position + 0.5 / source.fps)  # decode when the tracker has done with this frame
             lap_start += lap_length or seconds + 1 / source.fps
@@ -205,7 +213,7 @@ class CameraNode(Shell):
         """The publisher and the graph count separately, and the word of either will do."""
         return bool(publisher.get_subscription_count() or self.count_subscribers(publisher.topic_name))
 
-    def _publish(self, seconds: float, image: Array) -> None:
+    def _publish(self, seconds: float, image: Array, depth: Array | None = None, pose: Array | None = None) -> None:
         if self._camera and (stored := self._source.stored_size) and same_shape(self._camera.size, stored):
             image = resized(image, stored)  # the other nodes have this calibration too, of non-square pixels
         header, size = Header(stamp=stamp_of(seconds), frame_id=self._frame_id), (image.shape[1], image.shape[0])
@@ -219,6 +227,10 @@ class CameraNode(Shell):
                 self._fault = report_fault("left out an image", error)
                 return
         self._fault = ""
+        if pose is not None:
+            self._poses.publish(pose_message(Header(stamp=header.stamp, frame_id="world"), pose))
+        if depth is not None and self._is_watched(self._depths):
+            self._depths.publish(image_message(header, depth))
         if self._is_watched(self._info):
             info.header = header
             self._info.publish(info)

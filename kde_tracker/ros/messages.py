@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
-from geometry_msgs.msg import Point
+from geometry_msgs.msg import Point, PoseStamped
 from sensor_msgs.msg import CompressedImage, Image, JointState, PointCloud2, PointField
 from std_msgs.msg import ColorRGBA, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
@@ -32,9 +32,9 @@ def stamp_of(seconds: float) -> Time:
 
 
 def image_message(header: Header, pixels: Array) -> Image:
-    """`pixels` are uint8, BGR or grey."""
-    message = Image(header=header, height=pixels.shape[0], width=pixels.shape[1], step=pixels[0].size,
-                    encoding="bgr8" if pixels.ndim == 3 else "mono8")
+    """`pixels` are uint8, BGR or grey, or else uint16 depth."""
+    message = Image(header=header, height=pixels.shape[0], width=pixels.shape[1], step=pixels[0].nbytes,
+                    encoding="bgr8" if pixels.ndim == 3 else "mono8" if pixels.itemsize == 1 else "16UC1")
     _fill(message.data, pixels)
     return message
 
@@ -51,6 +51,15 @@ def joint_state(header: Header, names: list[str], positions: Array, velocities: 
     _fill(message.position, np.asarray(positions, float))
     if velocities is not None:
         _fill(message.velocity, np.asarray(velocities, float))
+    return message
+
+
+def pose_message(header: Header, pose: Array) -> PoseStamped:
+    """From a 4x4 matrix."""
+    message, vector = PoseStamped(header=header), cv2.Rodrigues(pose[:3, :3])[0].ravel()
+    place, turn, angle = message.pose.position, message.pose.orientation, np.linalg.norm(vector)
+    place.x, place.y, place.z = pose[:3, 3].tolist()
+    turn.x, turn.y, turn.z, turn.w = np.append(vector * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2)).tolist()
     return message
 
 

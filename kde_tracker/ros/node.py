@@ -5,7 +5,7 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import Any
@@ -80,13 +80,15 @@ class Shell(Node):
         """How the node has fared since this was last called."""
         raise NotImplementedError
 
-    def declare(self, group: type[Group]) -> Group:
-        """Declare a group of settings as read-only parameters, and return their values."""
+    def declare(self, group: type[Group], changeable: Collection[str] = ()) -> Group:
+        """Declare a group of settings as parameters, read-only but for the `changeable`, and return their values."""
         settings = settings_of(group, self._given)
         for entry in group.declared():
             value = getattr(settings, entry.name)
             descriptor = ParameterDescriptor(description=entry.help + f" In {entry.unit}." * bool(entry.unit),
-                                             additional_constraints=", ".join(entry.choices or ()), read_only=True)
+                                             additional_constraints=", ".join(entry.choices or ()),
+                                             read_only=entry.name not in changeable,
+                                             dynamic_typing=entry.name in changeable)
             if entry.limits and isinstance(value, float):
                 low, high = map(float, entry.limits)
                 descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]

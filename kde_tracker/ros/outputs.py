@@ -16,10 +16,11 @@ from visualization_msgs.msg import MarkerArray
 from kde_tracker.arrays import Array
 from kde_tracker.body.pose import Proportions
 from kde_tracker.body.skeleton import JOINT_NAMES
-from kde_tracker.body.urdf import body_topic, joint_names, urdf
+from kde_tracker.body.urdf import body_id, body_topic, joint_names, urdf
 from kde_tracker.render.overlay import draw_people
 from kde_tracker.ros.messages import image_message, joint_state, skeleton_markers
 from kde_tracker.ros.node import LATCHED
+from kde_tracker.ros.teleop import TeleopTopics
 from kde_tracker.tracking.person import Person
 
 STATE_DEPTH = 10
@@ -28,7 +29,7 @@ DESCRIBE_PERIOD = 1.0  # seconds between descriptions while the lengths are stil
 
 
 class BodyTopics:
-    """The joint states, confidence and description of one person: the one with this id, or else the leading one."""
+    """The joint states, confidence and description of one person: the one with this id, or else the followed one."""
 
     def __init__(self, node: Node, world_frame: str, person_id: int | None = None) -> None:
         topics = ["joint_states", "confidence", "robot_description"] if person_id is None else [
@@ -65,8 +66,10 @@ class BodyTopics:
 
 
 class Outputs:
-    def __init__(self, node: Node, camera_names: Sequence[str], world_frame: str) -> None:
+    def __init__(self, node: Node, camera_names: Sequence[str], world_frame: str, teleop_speed: float) -> None:
         self._node, self._world_frame = node, world_frame
+        self._teleop = TeleopTopics(node, teleop_speed)
+        self._presence = node.create_publisher(String, "presence", STATE_DEPTH)
         self._leader = BodyTopics(node, world_frame)
         self._bodies: dict[int, BodyTopics] = {}
         self._markers = node.create_publisher(MarkerArray, "skeleton", STATE_DEPTH)
@@ -77,11 +80,11 @@ class Outputs:
         self._handed_over: Proportions | None = None
         self._request: Any = None
 
-    def publish_people(self, stamp: Any, people: Sequence[Person]) -> None:
-        """`people` have the longest-tracked first."""
+    def publish_people(self, stamp: Any, people: Sequence[Person], followed: Person | None) -> None:
         header = Header(stamp=stamp, frame_id=self._world_frame)
-        if people:
-            self._leader.publish(header, people[0])
+        if followed:
+            self._leader.publish(Header(stamp=stamp, frame_id=body_id(followed.id)), followed)
+            self._teleop.publish(stamp, followed)
         for person in people:
             if person.id not in self._bodies:
                 self._bodies[person.id] = BodyTopics(self._node, self._world_frame, person.id)
@@ -90,6 +93,9 @@ class Outputs:
         if (present or self._drawn) and self._markers.get_subscription_count():
             self._markers.publish(skeleton_markers(header, people, sorted(self._drawn - present)))
         self._drawn = present
+
+    def publish_presence(self, presence: str) -> None:
+        self._presence.publish(String(data=presence))
 
     def publish_view(self, name: str, header: Header, image: Array, people: Sequence[Person], tracker: Any) -> None:
         if self._overlays[name].get_subscription_count():

@@ -20,6 +20,7 @@ from kde_tracker.io.calibration import camera_from_info, read_calibration, selec
 from kde_tracker.io.image_messages import image_of, mask_of, seconds_of
 from kde_tracker.io.pictures import check_size, mirror
 from kde_tracker.io.topics import IMAGE_NAMES, UNNAMED, beside, info_for, leaf_of
+from kde_tracker.ros.companions import Companions
 from kde_tracker.ros.feed import Feed
 from kde_tracker.ros.inbox import Inbox
 from kde_tracker.ros.matching import View, ViewMatcher
@@ -52,6 +53,7 @@ class Rig:
         self.inbox, self.matcher = Inbox(node), ViewMatcher(self.names, settings.max_wait)
         self.received: Counter[str] = Counter()
         self._feeds: list[tuple[str, Feed]] = []
+        self._companions: dict[str, Companions] = {}
         self._unpaired: dict[str, tuple[deque[Any], deque[Any]]] = {
             name: (deque(maxlen=MASK_DELAY), deque(maxlen=MASK_DELAY)) for name in self.names}
         self._sizes: dict[str, tuple[int, int]] = {}
@@ -73,6 +75,11 @@ class Rig:
                                                partial(self._receive, name, is_mask))))
             if not self.settings.calibration:
                 self.inbox.subscribe(CameraInfo, beside(topic, "camera_info"), qos_profile_sensor_data, self._note_info)
+
+    def subscribe_companions(self, use_depth: bool) -> None:
+        """Take depth and poses too."""
+        self._companions = {name: Companions(self._node, self.inbox, topic, use_depth, self.settings.max_wait)
+                            for name, topic in self._topics.items()}
 
     def next_views(self, timeout: float, backlog: float = 0.0) -> dict[str, View]:
         """The next set, with messages in its views; or nothing, after `timeout` seconds at most."""
@@ -102,7 +109,26 @@ class Rig:
                 self._faults[name] = report_fault(f"{name}: left out an image", error)
         return images, masks
 
+    def companions_of(self, views: dict[str, View], images: dict[str, Array]
+                      ) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The depths and the poses of decoded `images`. One whose pose is missing is taken out of them."""
+        depths, poses = {}, {}
+        for name, image in list(images.items()):
+            companions = self._companions[name]
+            companions.wait(views[name], self.matcher.period)
+            try:
+                if (pose := companions.pose(views[name])) is not None:
+                    poses[name] = pose
+            except InputError as error:
+                self._faults[name] = report_fault(f"{name}: left out an image", error)
+                del images[name]
+            if (depth := companions.depth(views[name], self.matcher.period, image)) is not None:
+                depths[name] = mirror(depth, self.settings.mirrored)
+        return depths, poses
+
     def follow_publishers(self) -> None:
+        for companions in self._companions.values():
+            companions.follow_publishers()
         if not self.received and self._node.count_publishers("preparing"):  # recordings wait for that node
             self._opened = time.monotonic()
         for _, feed in self._feeds:
@@ -112,6 +138,7 @@ class Rig:
         """What has been wrong with each camera since the last call. It is logged too."""
         found = {name: f"{name}: {feed.trouble}" for name, feed in reversed(self._feeds)
                  if feed.trouble and self._listened - max(feed.heard, self._opened) > STOPPED}
+        found = {name: one.trouble for name, one in self._companions.items() if one.trouble} | found
         for (name, reason), count in (self.matcher.dropped - self._reported_drops).items():
             if reason in _DROPS and count > 5:
                 found[name] = f"{name}: {_DROPS[reason]}"

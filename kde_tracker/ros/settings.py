@@ -20,6 +20,8 @@ class CameraNodeSettings(Settings):
     source: str = setting("0", "A device number or path, a stream URL, a video file, an image folder or a bag. "
                                "In a URL, ${NAME} is replaced by that environment variable.")
     calibration: str = setting("", "Calibration file. Without one, camera_info says that the camera is uncalibrated.")
+    depth: str = setting("", "Depth for a recording, aligned to it: a folder of 16-bit images or a 16-bit video, in "
+                             "millimetres. A bag brings its own.")
     frame_id: str = setting("", "The images' frame; empty for <camera>_optical.")
     fps: float = setting(30.0, "Frame rate of an image folder.", "Hz", (0.01, 10000.0))
     source_fps: float = setting(0.0, "The rate to ask of a device, or the true rate of a video; 0 for its own.", "Hz",
@@ -72,6 +74,10 @@ class TrackerNodeSettings(Settings):
     prior: str = setting("", "A file from 'kde-tracker prior fit'; empty for the shipped prior.")
     body: str = setting("", "A saved body, to use in place of measuring the person.")
     world_frame: str = setting("world", "Name of the calibration's world frame.")
+    follow: str = setting("longest", "Whom joint_states and teleop follow: longest for the longest tracked, nearest to "
+                                     "the first camera, or an id. It can be set while running.")
+    teleop_speed: float = setting(6.0, "The fastest that an angle on the teleop topics changes.", "rad/s", (0.1, 50.0))
+    use_depth: bool = setting(True, "Use a camera's depth, if its driver publishes any.")
     voting: bool = setting(False, "Vote on a thread of this process, with no pose_voter node.")
     catch_up: float = setting(0.2, "Largest backlog that is worked off after a hiccup. A longer one, or any with a "
                                    "tracker too slow for the cameras, is skipped.", "s", (0.0, 0.4))

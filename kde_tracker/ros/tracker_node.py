@@ -1,11 +1,15 @@
 """The `kde_tracker` node: joint states from every set of views."""
 
 import logging
+import math
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from functools import partial
 from statistics import median
 
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool, Empty, String
 from std_srvs.srv import Trigger
@@ -21,8 +25,9 @@ from kde_tracker.ros.node import ERROR, LATCHED, OK, TICK, WARN, Shell, Status, 
 from kde_tracker.ros.outputs import Outputs
 from kde_tracker.ros.recorder import Recorder
 from kde_tracker.ros.rig import Rig
-from kde_tracker.ros.settings import RigSettings, TrackerNodeSettings
+from kde_tracker.ros.settings import RigSettings, TrackerNodeSettings, settings_of
 from kde_tracker.settings import TrackerSettings
+from kde_tracker.teleoperation.choice import Choice
 from kde_tracker.tracking.person import Person
 from kde_tracker.tracking.tracker import Tracker
 from kde_tracker.voting.proposer import Proposer
@@ -30,18 +35,21 @@ from kde_tracker.voting.proposer import Proposer
 logger = logging.getLogger(__name__)
 
 IMAGE_DEPTH = 8  # images per camera that may arrive during one step
+BLIND_TIME = 0.2  # seconds without a frame, after which presence says so
 SPARE_TIME = 0.7  # a tracker that needs less than this share of a frame period can work off a backlog
 
 
 class TrackerNode(Shell):
     def __init__(self) -> None:
         super().__init__("kde_tracker")
-        self._settings, self._tracker_settings = self.declare(TrackerNodeSettings), self.declare(TrackerSettings)
-        self._rig = Rig(self, self.declare(RigSettings))
+        self._settings = self.declare(TrackerNodeSettings, changeable=["follow"])
+        self._tracker_settings, self._rig = self.declare(TrackerSettings), Rig(self, self.declare(RigSettings))
+        self._choice = Choice(self._settings.follow)
+        self.add_on_set_parameters_callback(self._set_parameters)
         self._recorder = Recorder(self._settings.result, self._settings.overlay_video, self.faults,
                                   self._rig.settings.mirrored)
         self.cleanup.callback(self._recorder.close)
-        self._outputs = Outputs(self, self._rig.names, self._settings.world_frame)
+        self._outputs = Outputs(self, self._rig.names, self._settings.world_frame, self._settings.teleop_speed)
         self._searching, self._was_searching = self.create_publisher(Bool, "searching", LATCHED), True
         self._requests = self.create_publisher(String, "look_requests", LATCHED)
         self._was_reset = self.create_publisher(Empty, "was_reset", 1)
@@ -50,7 +58,7 @@ class TrackerNode(Shell):
         self._costs: deque[float] = deque([0.0], maxlen=15)  # seconds per frame
         self._delays: list[tuple[float, float]] = []  # since the last status: from arrival, and from the stamp
         self._last_report: tuple[float, Counter[str]] = time.monotonic(), Counter()
-        self._fault = ""
+        self._fault, self._last_frame = "", -math.inf
 
     def prepare(self) -> None:
         self._prior = MotionPrior.load(self._settings.prior) if self._settings.prior else None
@@ -63,6 +71,7 @@ class TrackerNode(Shell):
     def start(self) -> None:
         for name in self._rig.names:
             self._rig.inbox.subscribe(PointCloud2, f"{name}/pose_hypotheses", 2, partial(self._suggest, name))
+        self._rig.subscribe_companions(self._settings.use_depth)
         self._rig.subscribe(IMAGE_DEPTH)
         self.create_service(Trigger, "reset", self._reset)
         logger.info("ready for %s", ", ".join(self._rig.names))
@@ -92,6 +101,8 @@ class TrackerNode(Shell):
     def upkeep(self) -> None:
         self._rig.follow_publishers()
         self._outputs.upkeep()
+        if time.monotonic() - self._last_frame > max(BLIND_TIME, 3 * self._rig.matcher.period):
+            self._outputs.publish_presence("cannot see")
 
     def status(self) -> Status:
         self._announce_search()  # repeated, so that the voter notices if this node dies
@@ -117,6 +128,7 @@ class TrackerNode(Shell):
 
     def _track(self, views: dict[str, View]) -> None:
         images, masks = self._rig.decode(views)
+        depths, poses = self._rig.companions_of(views, images)
         if not images:
             return
         for image in images.values():
@@ -125,8 +137,11 @@ class TrackerNode(Shell):
             self._build(self._rig.cameras)
         stamps = {name: views[name].stamp for name in images}
         newest = views[max(stamps, key=stamps.__getitem__)]
-        self._people = people = self._tracker.track(images, newest.stamp, stamps=stamps, masks=masks or None)
-        self._outputs.publish_people(newest.image.header.stamp, people)
+        self._people = people = self._tracker.track(images, newest.stamp, stamps=stamps, masks=masks, depths=depths,
+                                                    poses=poses)
+        self._outputs.publish_people(newest.image.header.stamp, people, self._choice.among(people))
+        self._outputs.publish_presence(self._tracker.presence)
+        self._last_frame = time.monotonic()
         if self._tracker.requests and not self._proposer:
             self._requests.publish(requests_message(self._tracker.requests))
         self._delays.append((time.monotonic() - newest.arrival, self.seconds() - newest.stamp))
@@ -153,6 +168,15 @@ class TrackerNode(Shell):
             self._tracker.suggest(name, hypotheses_of(cloud), seconds)
         except InputError as error:
             self._fault = report_fault(f"{name}: left out hypotheses", error)
+
+    def _set_parameters(self, parameters: Sequence[Parameter]) -> SetParametersResult:
+        try:
+            for parameter in parameters:
+                if parameter.name == "follow":
+                    self._choice = Choice(settings_of(TrackerNodeSettings, {"follow": parameter.value}).follow)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
 
     def _announce_search(self) -> None:
         self._was_searching = bool(self._tracker.searching)

@@ -20,6 +20,7 @@ from kde_tracker.geometry.rig import sees
 from kde_tracker.io.calibration import write_calibration
 from kde_tracker.io.results import JOINT_COLUMNS
 from kde_tracker.io.video_writer import VideoWriter
+from kde_tracker.synthetic import stereo
 from kde_tracker.synthetic.costume import Look
 from kde_tracker.synthetic.mesh import Lighting, Mesh
 from kde_tracker.synthetic.motion import random_motion
@@ -53,6 +54,8 @@ class Shot(NamedTuple):
     images: dict[str, Image]
     masks: dict[str, Array]  # (height, width), uint8: 255 where a person is visible
     joints: dict[int, Array]  # (N_JOINTS, 3), of each person whose hips are in view of two cameras, or of the only one
+    depths: dict[str, Array]  # uint16 millimetres, if the scene has `depth`
+    poses: dict[str, Array]  # (4, 4), from the optical frame to the world, of the cameras that move
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,8 @@ class Scene:
     sensors: Mapping[str, Sensor] = field(default_factory=dict)  # by camera; the others have the default
     shutter: float = 0.0  # seconds for which motion blurs an image
     brightness: Callable[[float], float] = lambda _: 1.0  # of the room's light, by time
+    depth: bool = False  # whether the cameras are stereo depth cameras too
+    paths: Mapping[str, Callable[[float], Camera]] = field(default_factory=dict)  # of the cameras that move, by time
 
     @cached_property
     def _views(self) -> dict[str, View]:
@@ -104,14 +109,20 @@ class Scene:
         offsets = np.linspace(-0.5, 0.5, BLUR_SAMPLES) * self.shutter
         blurs = [list(self._meshes(time + offset).values()) for offset in offsets if offset]
         mask_values = np.array([255 * (index in people) for index in meshes] + [0], np.uint8)
-        images, masks = {}, {}
+        images, masks, depths, poses = {}, {}, {}, {}
         for name, view in self._views.items():
-            light, labels, _ = view.shoot(list(meshes.values()))
+            if name in self.paths:
+                view = View.of_room(self.paths[name](time), self.room)
+                poses[name] = np.block([[view.camera.rotation.T, view.camera.centre[:, None]], [np.eye(4)[3]]])
+            light, labels, depth = view.shoot(list(meshes.values()))
+            if self.depth:
+                depths[name] = stereo.measured(np.minimum(depth, view.floor_depth), view.camera.matrix[0, 0],
+                                               np.random.default_rng([frame, *name.encode()]))
             if blurs:
                 light = sum((view.shoot(moved)[0] for moved in blurs), light) / BLUR_SAMPLES
             images[name], masks[name] = self._develop(name, light, frame), mask_values[labels]
         return Shot(frame, time, images, masks,
-                    {index: joints for index, joints in people.items() if self._in_view(joints[0])})
+                    {index: joints for index, joints in people.items() if self._in_view(joints[0])}, depths, poses)
 
     def __len__(self) -> int:
         return self.frames
@@ -159,7 +170,8 @@ def make_scene(activities: Sequence[str] = ("circling",), *, seconds: float = 3.
 def write_case(folder: str | Path, scene: Scene | None = None, *, masks: bool = False) -> Path:
     """Write `scene`, by default `make_scene()`, as videos/, backgrounds/, calibration.toml and truth.csv.
 
-    With `masks`, the true silhouettes go into masks/. truth.csv appears last, so it marks a whole case.
+    With `masks`, the true silhouettes go into masks/. A scene's depth goes into depth/. truth.csv appears last, so it
+    marks a whole case.
     """
     folder, scene = Path(folder), make_scene() if scene is None else scene
     kinds = ("videos", "masks") if masks else ("videos",)
@@ -177,6 +189,9 @@ def write_case(folder: str | Path, scene: Scene | None = None, *, masks: bool = 
         for shot in scene:
             truth.writerows([shot.frame, round(shot.time, 5), person, *joints.round(4).ravel().tolist()]
                             for person, joints in shot.joints.items())
+            for name, depth in shot.depths.items():
+                (folder / "depth" / name).mkdir(parents=True, exist_ok=True)
+                (folder / "depth" / name / f"{shot.frame:06}.png").write_bytes(cv2.imencode(".png", depth)[1].tobytes())
             for (kind, name), video in videos.items():
                 video.write(shot.images[name] if kind == "videos" else shot.masks[name])
     return folder

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -67,10 +68,7 @@ class View:
 
     @classmethod
     def of_room(cls, camera: Camera, room: Room) -> "View":
-        width, height = camera.size
-        pixels = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1)
-        rays = (camera.rays(pixels) @ camera.rotation).reshape(height, width, 3)
-        bare = cls(camera, *room.trace(camera.centre, rays), room.lighting)
+        bare = cls(camera, *room.trace(camera.centre, _rays(camera)), room.lighting)
         return bare.with_props(room.furniture) if room.furniture else bare
 
     def with_props(self, meshes: Sequence[Mesh]) -> "View":
@@ -102,6 +100,12 @@ class View:
                 ::OVERSAMPLING, ::OVERSAMPLING][covered]
         return light, labels, depth
 
+    @cached_property
+    def floor_depth(self) -> Array:
+        """Metres, (h, w), to the plane of the floor, which `shoot` counts as infinitely far."""
+        descents = -_rays(self.camera)[..., 2]
+        return self.camera.centre[2] / np.maximum(descents, 1e-6)
+
     def _project(self, vertices: Array, faces: Array) -> tuple[Array, Array]:
         projected = project_points(self.camera.packed, np.ascontiguousarray(vertices, float))
         ahead = projected[:, 2] > NEAREST
@@ -128,3 +132,10 @@ class View:
             shadow = cv2.GaussianBlur((nearest_faces(projected, faces, cells)[1] >= 0).astype(np.float32), (0, 0), 0.9)
             shadow = cv2.resize(shadow, None, fx=SHADOW_CELL, fy=SHADOW_CELL)[:height, :width]
             light[window] *= (1 - self.lighting.shadow * shadow * self._on_floor[window])[..., None]
+
+
+def _rays(camera: Camera) -> Array:
+    """Through every pixel, (h, w, 3), world frame, each a metre deep."""
+    width, height = camera.size
+    pixels = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1)
+    return (camera.rays(pixels) @ camera.rotation).reshape(height, width, 3)

@@ -10,6 +10,7 @@ from kde_tracker.body.posture import REST_PRECISION
 from kde_tracker.body.skeleton import N_JOINTS, N_STATE, STATE_NAMES
 from kde_tracker.fitting.algebra import inverse
 from kde_tracker.fitting.optimiser import System
+from kde_tracker.fitting.terms.depth import DepthTerm
 from kde_tracker.fitting.terms.votes import split_misses
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import sees
@@ -43,14 +44,20 @@ def seen_joints(track: TrackHypothesis, cameras: Sequence[Camera]) -> Array:
     return seen
 
 
-def variances(track: TrackHypothesis) -> Array:
-    """Of each coordinate of a step from the pose, (N_STATE,)."""
-    filtered = track.now.belief.pose_covariance.diagonal()
-    floor = (MISMATCH * track.identity.roughness * (LONE_MISMATCH if len(track.silhouette.sights) < 2 else 1)) ** 2
+def covariance(track: TrackHypothesis) -> Array:
+    """Of a step from the pose, (N_STATE, N_STATE), given only the latest frame's images."""
     system = System.empty()
     if not track.hidden:
         track.silhouette.add_pulls(system, track.now.posed)
+        DepthTerm(track.silhouette).add(system, track.now.posed)
         for vote in track.vote_terms.values():
             vote._replace(share=1 / FRAMES).add(system, track.now.posed)
-    measured = inverse(FRAMES * system.hessian + ANY_POSE).diagonal()
-    return np.where(UNMEASURED, UNMEASURED_SPREAD**2, np.maximum(filtered, measured) + floor)
+    return inverse(FRAMES * system.hessian + ANY_POSE)
+
+
+def variances(track: TrackHypothesis, measured: Array) -> Array:
+    """Of each coordinate of a step from the pose, (N_STATE,). `measured` is the track's `covariance`."""
+    lone = len(track.silhouette.sights) < 2 and not DepthTerm(track.silhouette)
+    floor = (MISMATCH * track.identity.roughness * (LONE_MISMATCH if lone else 1)) ** 2
+    return np.where(UNMEASURED, UNMEASURED_SPREAD**2,
+                    np.maximum(track.now.belief.pose_covariance.diagonal(), measured.diagonal()) + floor)

@@ -7,6 +7,7 @@ import numpy as np
 
 from kde_tracker.appearance.camera_state import CameraState
 from kde_tracker.appearance.palette import Palettes
+from kde_tracker.arrays import Array
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import InputError
 from kde_tracker.fitting.algebra import on_one_thread
@@ -31,16 +32,18 @@ PERSONAL_SPACE = 0.35  # metres between the chests of two people
 TOGETHER = 0.1  # seconds between two views' detections that are triangulated
 TENTATIVE_TIME = 1.0  # seconds in which a newcomer must be confirmed
 WALKED = 0.2  # metres
+DOORSTEP = 0.2  # metres around the workspace in which a track may begin, and may stay
 WHOLE_AREA = 0.25  # square metres: a look cannot miss so much of a person
 LEAST_AREA = 0.03  # and with less in all images, they have left
 
 
 class HypothesisSet:
     def __init__(self, cameras: Sequence[CameraState], palettes: Palettes, settings: TrackerSettings,
-                 prior: MotionPrior, body: Body | None, has_floor: bool, health: RigHealth) -> None:
+                 prior: MotionPrior, body: Body | None, level: bool, health: RigHealth) -> None:
+        """`level` says whether z is up in the user's own world, so that its floor may be at z = 0."""
         self._cameras, self._palettes, self._settings = cameras, palettes, settings
-        self._prior, self._body, self._has_floor = prior, body, has_floor
-        self.targets: list[Target] = []  # longest tracked first
+        self._prior, self._body, self._level = prior, body, level
+        self.targets: list[Target] = []  # longest tracked first, but those who have never moved last
         self._roster, self._health = Roster(), health
         self._unexplained: list[Detection] = []  # in a rig, waiting for a second view
 
@@ -48,6 +51,11 @@ class HypothesisSet:
     def people(self) -> dict[int, Target]:
         """The confirmed targets, by id."""
         return {target.identity.id: target for target in self.targets if target.identity.id is not None}
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether there is a lone camera, above a floor."""
+        return self._level and len(self._cameras) == 1 and self._cameras[0].camera.centre[2] > 0
 
     def predict(self, frame: Frame) -> None:
         for target in self.targets:
@@ -62,6 +70,10 @@ class HypothesisSet:
     def hear(self, detections: Sequence[Detection], view: int, frames: Sequence[Frame], sought: Target | None) -> None:
         """Take one look at the first of `frames`: a close one at the `sought` person, or else a search."""
         matches = self._associate(detections, frames[0].time)
+        if detections:
+            self._health.note_depth(max(detections, key=lambda one: one.presence))
+        if sought is None:
+            self._health.note_search(view, any(one.presence > score.CONFIRM for one in detections))
         for index, detection in enumerate(detections):
             if index in matches and sought in (None, matches[index]):
                 then = matches[index].leader.at(frames[0].time).posed
@@ -73,7 +85,8 @@ class HypothesisSet:
         if sought in self.targets and sought not in matches.values():
             areas = dict(zip((sight.view for sight in sought.leader.silhouette.sights), sought.leader.agreement.areas,
                              strict=True))
-            sought.miss(min(areas.get(view, 0.0) / WHOLE_AREA, 1.0) / len(self._cameras) ** 0.5)
+            self._health.note_miss(view)
+            sought.miss(view, min(areas.get(view, 0.0) / WHOLE_AREA, 1.0) / len(self._cameras) ** 0.5)
 
     @on_one_thread
     def initiate(self, recent: RecentFrames) -> None:
@@ -81,12 +94,17 @@ class HypothesisSet:
         detections = [one for one in self._unexplained if self._unexplained[-1].time - one.time < TOGETHER]
         if len(self._cameras) == 1:
             height = self._body.height if self._body else self._settings.height
-            newcomers, detections = [newcomer_in_view(one, height, self._has_floor) for one in detections], []
+            newcomers, detections = [newcomer_in_view(one, height, self.has_floor) for one in detections], []
         else:
             newcomers = newcomers_in_rig(detections)
         for newcomer in newcomers:
             detections = [one for one in detections if not any(one is used for used in newcomer.detections)]
-            self._start(newcomer, recent.starting_near(newcomer.detections[0].time, newcomer.detections[0].view))
+            first = newcomer.detections[0]
+            if self._is_outside(newcomer.poses[0][0], DOORSTEP):
+                for one in newcomer.detections:
+                    self._health.note_search(one.view, stray=False)
+            else:
+                self._start(newcomer, recent.starting_near(first.time, first.view))
         self._unexplained = detections
 
     def manage(self, frame: Frame) -> None:
@@ -97,6 +115,7 @@ class HypothesisSet:
                 self._drop(target)
             elif not target.confirmed and self._is_confirmed(target):
                 self._admit(target)
+        self.targets.sort(key=lambda target: (not target.confirmed, not target.stillness.moved))
         self._place_bodies(frame)
 
     def drop_all(self) -> None:
@@ -163,7 +182,11 @@ class HypothesisSet:
         central = watching >= 3 or 2 * watching > len(self._cameras) or len(self._cameras) == 1
         walked = math.dist(leader.states[0].belief.pose.position, leader.now.belief.pose.position) > WALKED
         return (leader.score >= score.CONFIRM and len(self.people) < self._settings.max_people and not leader.hidden
-                and (central or walked))
+                and (central or walked) and not self._is_outside(leader.now.posed.joints, 0.0))
+
+    def _is_outside(self, joints: Array, margin: float) -> bool:
+        workspace = self._cameras[0].workspace
+        return workspace is not None and workspace.distance(joints) > margin
 
     def _is_lost(self, target: Target, frame: Frame) -> bool:
         leader = target.leader
@@ -173,12 +196,12 @@ class HypothesisSet:
                       for other in self.targets[:self.targets.index(target)])
         overdue = not target.confirmed and frame.time - target.started > TENTATIVE_TIME
         unseen = frame.time - leader.last_seen > self._settings.hidden_time
-        return leader.score < score.DROP or unseen or left or doubled or overdue
+        return leader.score < score.DROP or unseen or left or doubled or overdue or self._is_outside(
+            leader.now.posed.joints, DOORSTEP)
 
     @on_one_thread
     def _admit(self, target: Target) -> None:
         self._roster.admit(target.identity, self._palettes.signature(target.identity.slot))
-        self.targets.sort(key=lambda target: not target.confirmed)
 
     @on_one_thread
     def _drop(self, target: Target) -> None:

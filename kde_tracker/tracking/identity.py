@@ -30,6 +30,8 @@ class Identity:
     shape: ShapeBelief | None  # None once the body is settled
     in_view: Array  # (views, N_JOINTS): how far each joint has lately been in view of each camera, from 0 to 1
     on_floor: bool  # whether the floor tells their distance
+    sized: bool = False  # whether their size is known without the floor: given, or else
+    measured: bool = False  # by a depth camera
     id: int | None = None  # None until they are confirmed
     outline: float = 0.45  # the usual `Agreement.outline`
     support: float = 0.0  # the usual `Agreement.support`, in the best view

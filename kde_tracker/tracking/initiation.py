@@ -33,17 +33,19 @@ def identity_of(newcomer: Newcomer, slot: int, views: int, body: Body | None, he
     in_view = np.ones((views, N_JOINTS))
     for detection in newcomer.detections:
         in_view[detection.view] = detection.rivals[0].in_view
+    measured = any(detection.measured for detection in newcomer.detections)
+    known = {"sized": bool(body or height or measured), "measured": measured}
     if body:
-        return Identity(slot, body, None, in_view, newcomer.on_floor)
-    height = height or newcomer.height * (views == 1 and not newcomer.on_floor)
+        return Identity(slot, body, None, in_view, newcomer.on_floor, **known)
+    height = height or newcomer.height * (views == 1 and not newcomer.on_floor and not measured)
     body, shape = Body(height or newcomer.height), ShapeBelief.of_anybody(height)
-    if not height:
+    if not (height or measured):
         points, errors = newcomer.poses[0]
         posed = Posed(pose_through(points, body, errors), body)
         terms: list[Term] = [MotionTerm(posed.pose, LOOSE), PostureTerm(1.0),
                              *(VotesTerm.of(likeliest(one.rivals, posed)[0], posed) for one in newcomer.detections)]
         body = minimise(terms + [FloorTerm()] * newcomer.on_floor, posed, STEPS, shape.of_height, len(STEPS)).posed.body
-    return Identity(slot, body, shape, in_view, newcomer.on_floor)
+    return Identity(slot, body, shape, in_view, newcomer.on_floor, **known)
 
 
 def first_hypotheses(newcomer: Newcomer, identity: Identity, frame: Frame, cameras: Sequence[CameraState],

@@ -26,3 +26,4 @@ class Person:
     placed: bool  # False with an uncalibrated camera: the root's position is then zero and `joints` are hip-centred
     image_joints: dict[str, Array]  # per camera that the person is not behind, (N_JOINTS, 2), pixels
     doubt: float = 0.0  # from 0 to 1: how far the latest looks have disagreed with this pose
+    distance: float = 0.0  # metres from the first camera to the pelvis

@@ -6,11 +6,13 @@ import numpy as np
 
 from kde_tracker.appearance.palette import Palettes
 from kde_tracker.appearance.parts import REGION_JOINTS
+from kde_tracker.appearance.stillness import Stillness
 from kde_tracker.fitting.kalman import Belief
 from kde_tracker.fitting.optimiser import Posed
 from kde_tracker.fitting.terms.motion import Predictor
 from kde_tracker.fitting.terms.votes import Vote
 from kde_tracker.tracking import score
+from kde_tracker.tracking.floor import FloorCheck
 from kde_tracker.tracking.frames import Frame
 from kde_tracker.tracking.identity import FIT_TIME
 from kde_tracker.tracking.moves import disagreement, look_alike, move_toward
@@ -23,6 +25,7 @@ TEACHING = 0.75  # of the usual support: the least of a frame that teaches the s
 TEACHING_OUTLINE = 0.15  # the share of a region's outline on edges from which it teaches its colours
 COLOUR_STRIDE = 7  # every so-manieth layer cell teaches
 IN_VIEW_RATE = 0.6  # of the way to each look's word on what is in view
+DOUBT_RATE = 0.4  # of the way to each look's word on a pose
 LOOK_SECONDS = 0.05  # for which a look counts toward how well a person usually fits
 CONFIDENT = 0.5  # the usual support from which tracked motion may join the prior
 
@@ -41,6 +44,7 @@ class Target:
         self.started, self._lessons = hypotheses[0].born, 0
         self.vouched = False  # whether their voter can tell people from things; if not, a miss says little
         self.disputed = False  # whether the last look disagreed with the leader, or missed them
+        self.stillness, self.floor = Stillness(), FloorCheck()
 
     @property
     def leader(self) -> TrackHypothesis:
@@ -84,6 +88,7 @@ class Target:
         for track in self.hypotheses:
             gains.append(track.hold(view, rivals, track.at(time)))
             track.update(frames[-1])
+            track.doubt += DOUBT_RATE * (disagreement(strongest, track.at(time)).any() - track.doubt)
         then = leader.at(time)
         self.disputed = bool(disagreement(leader.votes[view].vote, then).any())
         move = look_alike(then, strongest.origin if len(frames[0].sights) == 1 else None)
@@ -99,9 +104,13 @@ class Target:
         if self.leader.agreement.support.size:  # however poorly they fit, the voter has seen them so
             self.identity.note_fit(self.leader.agreement.outline, self.leader.agreement.support.max(), LOOK_SECONDS)
 
-    def miss(self, share: float) -> None:
+    def miss(self, view: int, share: float) -> None:
         """A close look found nobody, where this `share` of the person should have shown."""
         self.disputed = True
+        if len(self.identity.in_view) > 1:  # the other cameras carry on without this one
+            self.identity.in_view[view] *= 1 - IN_VIEW_RATE * self.vouched
+        for track in self.hypotheses:
+            track.doubt += DOUBT_RATE * share * (1 - track.doubt)
         self._add([0.0] * len(self.hypotheses), score.MISS * share * self.vouched)
 
     def select(self) -> None:
@@ -127,6 +136,9 @@ class Target:
         if leader.hidden or not leader.silhouette.sights:
             return
         self._lessons += 1
+        if not self.stillness.moved:
+            self.stillness.watch([(sight.view, sight.evidence.image, layers) for sight, layers in zip(
+                leader.silhouette.sights, leader.silhouette.layers, strict=True)], identity.slot)
         identity.note_fit(leader.agreement.outline, leader.agreement.support.max(),
                           FIT_TIME if first else leader.seconds)
         for sight, layers, on_edges in zip(leader.silhouette.sights, leader.silhouette.layers,
@@ -142,6 +154,7 @@ class Target:
                ) -> tuple[TrackHypothesis, float]:
         """The hypothesis that a move makes of the leader's state `then`, and its log likelihood under the votes."""
         rival = TrackHypothesis(self.identity, move, self._new_predictor(), then.time)
+        rival.doubt = self.leader.doubt
         rival.hold(view, rivals, rival.now)
         rival.update(frames[0])
         log_likelihood = rival.hold(view, rivals, rival.now)

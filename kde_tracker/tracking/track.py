@@ -17,6 +17,7 @@ from kde_tracker.fitting.optimiser import Fit, Posed, Term, minimise
 from kde_tracker.fitting.shape import ShapeBelief
 from kde_tracker.fitting.terms.balance import BalanceTerm
 from kde_tracker.fitting.terms.contact import FloorTerm, FootingTerm
+from kde_tracker.fitting.terms.depth import DepthTerm
 from kde_tracker.fitting.terms.flow import follow_patches
 from kde_tracker.fitting.terms.motion import MotionTerm, Predictor
 from kde_tracker.fitting.terms.posture import PostureTerm
@@ -70,6 +71,7 @@ class TrackHypothesis:
         self.states, self._predicted = deque([start]), start
         self.votes: dict[int, HeldVote] = {}  # the latest, by view
         self.seconds = 0.0  # since the frame before
+        self.doubt = 0.0  # from 0 to 1: how far the latest looks have disagreed with it
         self._previous, self._seen_before, self._moved, self._outline = start, -math.inf, math.inf, 1.0
 
     @property
@@ -122,9 +124,8 @@ class TrackHypothesis:
         unsure = frame.time - self._seen_before > UNSURE or self.slipping or young
         stages = CATCHING if unsure else KEEPING_UP if close else FOLLOWING
         self.vote_terms = {view: self._carried(held) for view, held in self.votes.items()}
-        terms: list[Term] = [silhouette, *self.vote_terms.values(),
-                             self.predictor.term(predicted.belief.pose, precision),
-                             *self._body_terms(frame)]
+        terms: list[Term] = [silhouette, DepthTerm(silhouette), *self.vote_terms.values(),
+                             self.predictor.term(predicted.belief.pose, precision), *self._body_terms(frame)]
         fit = minimise(terms, predicted.posed, stages, shape, shape_stages)
         self.silhouette, self.agreement = silhouette, silhouette.agreement()
         self._moved, self._outline = farthest_move(predicted.posed.frames, fit.posed.frames), self.agreement.outline
@@ -168,10 +169,11 @@ class TrackHypothesis:
     def _with_flow(self, belief: Belief, frame: Frame) -> Belief:
         """The predicted `belief`, once the flow since the last images has measured its velocity."""
         before, (sight,) = self.silhouette, frame.sights
-        if [old.view for old in before.sights] != [sight.view]:
+        if [earlier.view for earlier in before.sights] != [sight.view]:
             return belief
+        old, new = before.sights[0].evidence, sight.evidence
         posed, precision = Posed(belief.pose, self.identity.body), inverse(belief.velocity_covariance)
-        flow = follow_patches(sight.evidence.camera, (before.sights[0].evidence.image, sight.evidence.image),
+        flow = follow_patches((old.camera, new.camera), (old.image, new.image),
                               (self.now.posed.vertices, posed.vertices), before.normals, before.layers[0],
                               self.identity.slot, self.identity.in_view[sight.view])
         fit = minimise([flow, MotionTerm(belief.pose, precision / self.seconds**2)], posed, FLOW_STEPS)

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from kde_tracker.appearance.camera_state import CameraState
-from kde_tracker.appearance.inputs import checked_image, checked_mask
 from kde_tracker.appearance.layers import Layers
 from kde_tracker.appearance.levelset import draw_contour
 from kde_tracker.appearance.palette import Palettes
 from kde_tracker.arrays import Array, Image
 from kde_tracker.body.surface import Body
 from kde_tracker.errors import CalibrationError, InputError
-from kde_tracker.fitting.terms.silhouette import Sight
+from kde_tracker.fitting.kalman import STILL
+from kde_tracker.geometry.box import Box
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import in_world, upright_rotation
 from kde_tracker.motion.prior import MotionPrior
@@ -23,15 +24,18 @@ from kde_tracker.tracking.frames import Frame, RecentFrames
 from kde_tracker.tracking.health import RigHealth
 from kde_tracker.tracking.hypotheses import SPARE_SLOTS, HypothesisSet
 from kde_tracker.tracking.looks import detections_of
+from kde_tracker.tracking.observer import MAX_LEAD, camera_named, observe
 from kde_tracker.tracking.person import Person
-from kde_tracker.tracking.report import report
+from kde_tracker.tracking.presence import Presence, PresenceMonitor
+from kde_tracker.tracking.report import Estimate, Reporter, estimate_of
 from kde_tracker.tracking.scheduler import Scheduler
+from kde_tracker.tracking.target import Target
 from kde_tracker.tracking.track import TrackHypothesis
 from kde_tracker.voting.hypothesis import Hypothesis
 from kde_tracker.voting.proposer import Proposer, Request
 
 MAX_CAMERAS = 64
-MAX_LEAD = 0.25  # seconds between a view's stamp and its frame's time, beyond which the view is not used
+SETTLING_TIME = 0.25  # seconds in which a new hypothesis finds its pose
 STALE_PRESENCE = 1.0  # the most for a detection whose image is no longer kept: too little to confirm anybody
 LONGEST_STEP = 0.25  # seconds between frames that a track always bridges
 
@@ -44,6 +48,9 @@ class Tracker:
     fixed lag, so that a run repeats exactly; with `live`, they are used when they come, and no frame waits. With
     `voting` off, the voter is yours to run: answer `requests` through `suggest`.
     """
+
+    presence: Presence  # in the last frame
+    estimates: dict[int, Estimate]  # of the last frame, by id
 
     def __init__(self, cameras: Sequence[Camera] | Mapping[str, Camera],
                  backgrounds: Mapping[str, Image | None] | None = None, *, prior: MotionPrior | None = None,
@@ -58,31 +65,35 @@ class Tracker:
         palettes = Palettes(len(cameras), settings.max_people + SPARE_SLOTS)
         self._cameras = [CameraState(in_world(camera, upright), (backgrounds or {}).get(camera.name), index, palettes)
                          for index, camera in enumerate(cameras)]
-        has_floor = cameras[0].placed and np.array_equal(upright, np.eye(3))
-        self._health = RigHealth(self._cameras)
-        self.hypotheses = HypothesisSet(self._cameras, palettes, settings, self.prior, body, has_floor, self._health)
+        for state in self._cameras if settings.workspace else ():
+            state.workspace = Box.parse(settings.workspace)._replace(axes=self._upright_to_world)
+        self.health = RigHealth(self._cameras)
+        self.hypotheses = HypothesisSet(self._cameras, palettes, settings, self.prior, body,
+                                        np.array_equal(upright, np.eye(3)), self.health)
         self._exchange = Exchange(Proposer(backgrounds, settings, live) if voting is True else voting or None, live)
-        self._people: dict[int, Person] = {}  # of the last frame
         self.rewind()
 
     def track(self, images: Mapping[str, Image], time: float, *, stamps: Mapping[str, float] | None = None,
-              masks: Mapping[str, Array] | None = None) -> list[Person]:
+              masks: Mapping[str, Array] | None = None, depths: Mapping[str, Array] | None = None,
+              poses: Mapping[str, Array] | None = None) -> list[Person]:
         """The people in one set of images, longest tracked first.
 
         `images` holds BGR or grey uint8 arrays by camera name, for any of the cameras. `time` is in seconds and must
         rise. `stamps` gives the views that were taken at another time; `masks` replaces backgrounds by the output of
-        a segmenter, nonzero on people.
+        a segmenter, nonzero on people. `depths` are aligned to the images, as uint16 millimetres or float metres.
+        `poses` are for cameras that move: 4x4 matrices from the optical frame to the world.
         """
         period = time - self.frame.time
-        frame = self._observe(images, time, stamps or {}, masks or {})
+        frame = self._observe(time, images, stamps or {}, masks or {}, depths or {}, poses or {})
         self.hypotheses.predict(frame)
         self.hypotheses.update(frame)
         self._ask_voter(frame)
         self._hear_voter(frame, period)
         self.hypotheses.manage(frame)
         self._learn()
-        self._people = {person: self.describe(target.leader) for person, target in self.hypotheses.people.items()}
-        return list(self._people.values())
+        self.presence = self._presence.judge(frame, self.hypotheses.targets)
+        self.estimates = {person: self._estimate(person, target) for person, target in self.hypotheses.people.items()}
+        return self._reporter(self.estimates.values())
 
     __call__ = track
 
@@ -94,7 +105,7 @@ class Tracker:
     @property
     def faults(self) -> list[str]:
         """What is wrong with the cameras now, and the remedy."""
-        return list(self._health.faults.values())
+        return self.health.faults
 
     @property
     def cameras(self) -> list[Camera]:
@@ -103,11 +114,11 @@ class Tracker:
 
     def suggest(self, camera_name: str, hypotheses: Sequence[Hypothesis], time: float) -> None:
         """Offer a voter's hypotheses for the image that this camera took at `time`."""
-        self._exchange.receive(self._camera(camera_name).index, hypotheses, time)
+        self._exchange.receive(camera_named(self._cameras, camera_name).index, hypotheses, time)
 
     def mask(self, camera_name: str) -> Array:
         """Everybody's silhouette in this camera's last image: (height, width), uint8, 255 inside the level set."""
-        state = self._camera(camera_name)
+        state = camera_named(self._cameras, camera_name)
         mask = np.zeros(state.camera.size[::-1], np.uint8)
         for slot, layers in self._layers_in(state.index, redraw=True).items():
             draw_contour(mask, state.evidence, layers, slot)
@@ -131,13 +142,23 @@ class Tracker:
             state.restart()
         self.frame = Frame(-math.inf, [])  # the last one
         self.requests: list[tuple[str, Request]] = []  # for looks, by camera name, that the last frame raised
-        self._people = {}
+        self.presence = "cannot see"
+        self.estimates = {}
+        self._reporter = self.new_reporter()
 
-    def describe(self, track: TrackHypothesis) -> Person:
-        """A confirmed person's hypothesis as users see it."""
+    def describe(self, track: TrackHypothesis) -> Estimate:
+        """A confirmed person's hypothesis, as it is now."""
         assert track.identity.id is not None
-        return report(track, [state.camera for state in self._cameras], self._upright_to_world,
-                      self._people.get(track.identity.id), self._health.doubt)
+        return estimate_of(track, [state.camera for state in self._cameras],
+                           self.hypotheses.people[track.identity.id].floor.doubt + self.health.doubt)
+
+    def new_reporter(self) -> Reporter:
+        return Reporter(self._upright_to_world)
+
+    def recalibrate(self, camera: Camera) -> None:
+        """Take `camera`, whose world has z up, in place of a lone one that had no pose. Every track is dropped."""
+        self._cameras[0].recalibrate(camera)
+        self.rewind()
 
     def warm_up(self) -> None:
         """Compile and load now what the first frames would wait for."""
@@ -145,40 +166,33 @@ class Tracker:
 
         warm_up(self._exchange.proposer)
 
-    def _camera(self, name: str) -> CameraState:
-        names = [state.camera.name for state in self._cameras]
-        if name not in names:
-            raise CalibrationError(f"there is no camera '{name}'; the cameras are {', '.join(names)}")
-        return self._cameras[names.index(name)]
+    def _estimate(self, person: int, target: Target) -> Estimate:
+        """A figure that has never moved in the images keeps its pose, once that has settled."""
+        leader = target.leader
+        if (person in self.estimates and not (target.stillness.moved or leader.hidden)
+                and leader.now.time - leader.born > SETTLING_TIME):
+            return self.estimates[person]._replace(time=leader.now.time, velocity=STILL, doubt=leader.doubt,
+                                                   settled=target.identity.shape is None)
+        return self.describe(leader)
 
     def _start_afresh(self) -> None:
+        self._presence = PresenceMonitor(self._cameras)
         self.hypotheses.drop_all()
         self._exchange.cancel()
         self._scheduler, self._recent = Scheduler(self._cameras, self._settings.max_people), RecentFrames()
 
-    def _observe(self, images: Mapping[str, Image], time: float, stamps: Mapping[str, float], masks: Mapping[str, Array]
-                 ) -> Frame:
-        """Check all the input, and only then show each camera its image. No track outlives a cut or a long gap."""
-        if not isinstance(images, Mapping):
-            raise InputError(f"images are given by camera name: {{'{self._cameras[0].camera.name}': image, ...}}")
+    def _observe(self, time: float, *inputs: Mapping[str, Any]) -> Frame:
+        """No track outlives a cut or a long gap."""
         if not self.frame.time < time < math.inf:
             raise InputError(f"the time {time} s does not come after {self.frame.time} s; skip this frame, or call "
                              "reset()")
-        checked = {self._camera(name): checked_image(image, f"the image of '{name}'") for name, image in images.items()
-                   if abs(stamps.get(name, time) - time) <= MAX_LEAD}
-        for state, image in checked.items():
-            state.check(image)
-        self._masks = {state.index: checked_mask(masks[state.camera.name], image, f"the mask of '{state.camera.name}'")
-                       for state, image in checked.items() if state.camera.name in masks}
-        for state, image in checked.items():  # images are kept for a while, and a caller may reuse the array
-            state.see(image.copy() if image.flags.writeable else image, stamps.get(state.camera.name, time),
-                      self._masks.get(state.index))
-        if (sum(state.change.cut and not state.change.blank for state in checked) == len(self._cameras)
-                or time - self.frame.time > self._settings.hidden_time + LONGEST_STEP):
+        sights, self._masks, broken = observe(self._cameras, self._upright_to_world.T, time, *inputs)
+        if self._settings.workspace and not self._cameras[0].camera.placed:
+            raise CalibrationError("a workspace needs to know where the camera stands; give a calibration, depth or "
+                                   "the camera's pose, or leave out the workspace")
+        if broken or time - self.frame.time > self._settings.hidden_time + LONGEST_STEP:
             self._start_afresh()
-        # A lone camera may have moved. In a rig, that would void its calibration.
-        self.frame = Frame(time, [Sight(state.index, state.evidence, state.time - time) for state in checked
-                                  if not state.blind or (len(self._cameras) == 1 and not state.change.blank)])
+        self.frame = Frame(time, sights)
         self._recent.append(self.frame, since=self._exchange.oldest_needed(time))
         return self.frame
 
@@ -192,20 +206,27 @@ class Tracker:
     def _hear_voter(self, frame: Frame, period: float) -> None:
         answers = self._exchange.collect(frame.time, period, at_once=not self.hypotheses.people)
         for view, time, hypotheses, target in answers:
-            frames = self._recent.starting_near(time, view)
-            detections = detections_of(hypotheses, self._cameras[view].camera, view, time)
-            if frames and abs(frames[0].time - time) <= MAX_LEAD:
+            time += self._cameras[view].lag
+            if not (frames := self._recent.starting_near(time, view)):
+                continue
+            detections = detections_of(hypotheses, next(one for one in frames[0].sights if one.view == view), time)
+            if target is None:
+                self._presence.note_search(view, time, detections)
+            if abs(frames[0].time - time) <= MAX_LEAD:
                 self.hypotheses.hear(detections, view, frames, target)
-            elif frames and not self.hypotheses.targets:  # its image is gone, so it only says where to look
+            elif not self.hypotheses.targets:  # its image is gone, so it only says where to look
                 hints = [one._replace(presence=min(one.presence, STALE_PRESENCE)) for one in detections]
                 self.hypotheses.hear(hints, view, frames, None)
         if answers:
             self.hypotheses.initiate(self._recent)
 
     def _learn(self) -> None:
-        for target in self.hypotheses.people.values():
+        people = list(self.hypotheses.people.values())
+        for target in people:
             target.learn()
-        self._health.watch(next((target.leader for target in self.hypotheses.people.values()), None))
+            if self.hypotheses.has_floor and self.frame.sights and not target.leader.hidden:
+                target.floor.watch(target.leader)
+        self.health.watch(people[0].leader if people else None, people[0].floor.fault if people else "")
         for state in self._cameras:
             if state.unlearned:
                 state.learn(self._layers_in(state.index))

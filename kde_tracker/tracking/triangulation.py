@@ -28,13 +28,13 @@ class Newcomer(NamedTuple):
 
 
 def newcomer_in_view(detection: Detection, height: float, floor: bool) -> Newcomer:
-    """Before a lone camera. Their distance comes from `height`, or else from the `floor` at z = 0."""
+    """Before a lone camera. Their distance comes from depth, from `height`, or else from the `floor` at z = 0."""
     best, scale = detection.rivals[0], height / TYPICAL_HEIGHT or 1.0
     lowest = int(best.points[:, 2].argmin())
     standing = -best.origin[2] / min(best.points[lowest, 2] - best.origin[2] - SOLE, -1e-6)
     plausible = FLOOR_SCALE_RANGE[0] < standing / scale < FLOOR_SCALE_RANGE[1]
-    on_floor = bool(floor and plausible and best.in_view[lowest] > 0.5)
-    distance = standing if on_floor else scale
+    on_floor = bool(floor and plausible and best.in_view[lowest] > 0.5 and not (height or detection.measured))
+    distance = detection.scale if detection.measured else standing if on_floor else scale
     poses = [(vote.origin + distance * (vote.points - vote.origin), vote.deviations.mean(1))
              for vote in detection.rivals[:MOST_POSES] if vote.weight > 0.15 * best.weight or not detection.presence]
     return Newcomer([detection], height or distance * TYPICAL_HEIGHT, poses, on_floor)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kde_tracker.arrays import Image
+from kde_tracker.arrays import Array, Image
 from kde_tracker.body.pose import standing
 from kde_tracker.body.posture import REST_ANGLES
 from kde_tracker.body.surface import Body, surface_model
@@ -25,6 +25,7 @@ class Stand(NamedTuple):
     room: Image
     image: Image
     hypothesis: Hypothesis
+    depth: Array  # metres
 
 
 def stand() -> Stand:
@@ -35,11 +36,11 @@ def stand() -> Stand:
     rasterise(project_points(camera.packed, posed.vertices), surface_model().faces, depths, faces)
     image = np.where(np.isfinite(depths)[..., None], np.array([40, 60, 200], np.uint8), room)
     points = posed.joints @ camera.rotation.T + camera.translation
-    return Stand(camera, room, image, Hypothesis(points, camera.project(posed.joints), 1.0, presence=9.0))
+    return Stand(camera, room, image, Hypothesis(points, camera.project(posed.joints), 1.0, presence=9.0), depths)
 
 
 def warm_up_voter(proposer: Proposer) -> None:
-    camera, room, image, _ = stand()
+    camera, room, image, *_ = stand()
     cluttered = image.copy()
     cluttered[:len(image) // 4] = 0, 255, 0
     proposer.warm_up([room, image, cluttered, cluttered], camera)
@@ -50,10 +51,10 @@ def warm_up(proposer: Proposer | None) -> None:
 
     if proposer:
         warm_up_voter(proposer)
-    camera, _, image, hypothesis = stand()
+    camera, _, image, hypothesis, depth = stand()
     tracker = Tracker([camera], voting=False)
     for frame in range(FRAMES):
-        tracker.track({camera.name: image}, frame / 20)
+        tracker.track({camera.name: image}, frame / 20, depths={camera.name: depth} if frame < 4 else None)
         if frame < 2:
             tracker.suggest(camera.name, [hypothesis], frame / 20)
     tracker.mask(camera.name)

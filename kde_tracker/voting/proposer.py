@@ -42,7 +42,7 @@ class Proposer:
                  live: bool = False) -> None:
         self._live = live
         self._backgrounds, self._settings = dict(backgrounds or {}), settings or TrackerSettings()
-        self._foregrounds: dict[Camera, ForegroundVoter] = {}
+        self._foregrounds: dict[str, ForegroundVoter] = {}
         self._finder: PersonFinder | None = None
         self.fault = ""  # why the network is not used
         try:
@@ -56,10 +56,9 @@ class Proposer:
                 mask: Array | None = None) -> list[Hypothesis]:
         """Rival poses of the people in a BGR `image`, taken at `time` seconds. `mask` is a user's, 255 on people."""
         if self._finder is None:
-            if camera not in self._foregrounds:
-                self._foregrounds = {old: kept for old, kept in self._foregrounds.items() if old.name != camera.name}
-                self._foregrounds[camera] = ForegroundVoter(camera, self._backgrounds.get(camera.name))
-            return self._foregrounds[camera].propose(image, time, mask)
+            if camera.name not in self._foregrounds:
+                self._foregrounds[camera.name] = ForegroundVoter(camera, self._backgrounds.get(camera.name))
+            return self._foregrounds[camera.name].propose(image, time, mask)
         size = (image.shape[1], image.shape[0])
         if request.close:
             figures = self._finder.look(image, Window.around(request.pixels[0], request.scales[0], size))
@@ -81,4 +80,4 @@ class Proposer:
         """Compile and load now what the first look would wait for. `images` show an empty room, then somebody in it."""
         for time, image in enumerate(images):
             self.propose(image, camera, time / 100)
-        self._foregrounds.pop(camera, None)
+        self._foregrounds.pop(camera.name, None)

@@ -79,7 +79,7 @@ def test_the_flow_measures_a_step():
     projected = project_points(CAMERA.packed, before.vertices)
     layers = layers_around(projected, CAMERA.packed)
     draw_body(layers, projected, body_parts(), 0)
-    flow = follow_patches(CAMERA.packed, (image, moved), (before.vertices, before.vertices),
+    flow = follow_patches((CAMERA.packed,) * 2, (image, moved), (before.vertices, before.vertices),
                           vertex_normals(before.vertices, body_parts().faces), layers, 0, np.ones(N_JOINTS))
     fit = minimise([flow, MotionTerm(REST, np.diag(np.r_[np.ones(3), np.full(N_STATE - 3, 1e4)]))], before, [None] * 4)
     assert step_between(REST, fit.posed.pose)[1:3] == pytest.approx(step[1:3], abs=0.004)

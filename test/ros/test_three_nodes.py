@@ -56,7 +56,7 @@ def test_joint_states_carry_the_images_stamps_and_the_urdf_puts_them_on_the_pers
     descriptions = rig.probe.listen(String, "robot_description", LATCHED)
     rig.probe.until(lambda: stamps and descriptions)
     states = rig.more_states(40)
-    assert states[0].name == list(STATE_NAMES) and states[0].header.frame_id == "lab"
+    assert states[0].name == list(STATE_NAMES) and states[0].header.frame_id.startswith("person")
     assert len(states[-1].velocity) == N_STATE and np.any(states[-1].velocity)
     assert np.mean([stamp_of(state) in stamps for state in states]) > 0.7
     robot = yourdfpy.URDF.load(io.BytesIO(descriptions[-1].data.encode()), load_meshes=False)

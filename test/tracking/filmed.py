@@ -1,5 +1,6 @@
 """Generated scenes for the tracker's tests, rendered once."""
 
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -23,14 +24,15 @@ class ScriptedVoter:
         self.scene, self.change, self.rng = scene, change, np.random.default_rng(0)
 
     def propose(self, image, camera, time, request, mask=None):
-        hypotheses = []
+        hypotheses, name = [], camera.name
+        true = self.scene.paths[name](time) if name in self.scene.paths else self.scene.cameras[name]
         for number, figure in enumerate(self.scene.figures):
             joints = self.change(time, number, figure.joints(time))
             if joints is not None:
                 joints = joints + self.rng.normal(0, 0.015, joints.shape)
-                points = (joints @ camera.rotation.T + camera.translation) * 1.7 / figure.body.height
-                hypotheses.append(Hypothesis(points, camera.project(joints), 1.0,
-                                             np.tile((0.02, 0.04), (len(joints), 1)),
+                points = (joints @ true.rotation.T + true.translation) * 1.7 / figure.body.height
+                points[:, 2] += points[0, 2] * (camera.matrix[0, 0] / true.matrix[0, 0] - 1)  # through a guessed lens
+                hypotheses.append(Hypothesis(points, true.project(joints), 1.0, np.tile((0.02, 0.04), (len(joints), 1)),
                                              person=number, presence=5.0))
         return hypotheses
 
@@ -44,13 +46,13 @@ class Film(NamedTuple):
     shots: list
 
     def tracker(self, views=None, **options):
-        options.setdefault("voting", shipped_voter())
+        options["voting"] = options["voting"] if "voting" in options else shipped_voter()
         return Tracker([self.scene.cameras[name] for name in views or self.scene.cameras], self.backgrounds, **options)
 
 
 @cache
-def film(activities=("circling",), seconds=2.0, cameras=3, **options):
-    scene = make_scene(activities, seconds=seconds, size=(480, 360), cameras=cameras, **options)
+def film(activities=("circling",), seconds=2.0, cameras=3, depth=False, **options):
+    scene = replace(make_scene(activities, seconds=seconds, size=(480, 360), cameras=cameras, **options), depth=depth)
     return Film(scene, scene.backgrounds(), list(scene))
 
 

@@ -1,12 +1,20 @@
 import numpy as np
 import pytest
 from filmed import ScriptedVoter, film, mean_error
+from scipy.linalg import block_diag
+from scipy.ndimage import gaussian_filter1d
 
-from kde_tracker.body.skeleton import JOINT_NAMES
+from kde_tracker import Body
+from kde_tracker.body.skeleton import JOINT_NAMES, N_JOINTS, N_STATE
+from kde_tracker.fitting.kalman import STILL
+from kde_tracker.fitting.optimiser import Posed
 from kde_tracker.io.footage import FrameSet
 from kde_tracker.offline import smoothing
-from kde_tracker.offline.smoother import smooth_columns
+from kde_tracker.offline.refinement import refined, roughness, solve_joined
+from kde_tracker.synthetic.motion import random_motion
+from kde_tracker.synthetic.view import aimed_camera
 from kde_tracker.tracking import scheduler
+from kde_tracker.tracking.report import Estimate
 from kde_tracker.tracking.track import TrackHypothesis
 
 
@@ -15,13 +23,41 @@ def jitter(people, shots):
     return np.linalg.norm(np.diff(misses, 2, axis=0), axis=2).mean()
 
 
-def test_smoothing_keeps_slow_motion_removes_noise_and_bridges_what_was_not_seen():
+def test_the_banded_solver_agrees_with_the_dense_equations():
     rng = np.random.default_rng(0)
-    times = np.cumsum(rng.uniform(0.014, 0.02, 200))
-    true = np.sin(2 * np.pi * times)[:, None]
-    noisy, weights = true + rng.normal(0, 0.02, true.shape), np.ones_like(true)
-    noisy[100:108], weights[100:108] = 3, 1e-7
-    assert np.abs(smooth_columns(times, noisy, weights) - true).mean() < 0.011
+    roots, gradients, weights = rng.normal(size=(9, 4, 4)), rng.normal(size=(9, 4)), rng.uniform(1, 2, 4)
+    hessians, penalty = roots @ roots.swapaxes(1, 2), roughness(np.cumsum(rng.uniform(0.014, 0.02, 9)))
+    dense = block_diag(*hessians) + np.kron(penalty.toarray(), np.diag(weights))
+    assert np.allclose(solve_joined(hessians, gradients, penalty, weights).ravel(),
+                       np.linalg.solve(dense, gradients.ravel()))
+
+
+def estimates_of(motion, noise=0.0, belt=0.0):
+    """As one camera gives them, with `noise` metres along its line of sight; a `belt` takes a share of the way."""
+    camera = aimed_camera("side", (640, 480), np.array([0, -6, 1.0]), np.array([0, 0, 1.0]), 500)
+    spread = np.r_[0.005, noise + 0.005, np.full(N_STATE - 2, 0.01)] ** 2
+    errors = gaussian_filter1d(np.random.default_rng(0).normal(0, 4 * noise, len(motion)), 4)[:, None] * (0, 1, 0)
+    positions = motion.positions + errors - belt * (motion.positions - motion.positions[0]) * (1, 1, 0)
+    return [Estimate(0, frame / motion.fps, motion.pose(frame)._replace(position=position), STILL, np.diag(spread),
+                     spread, np.ones(N_JOINTS, bool), Body(), True, False, 0.0, [camera])
+            for frame, position in enumerate(positions)]
+
+
+def joints_of(estimates):
+    return np.array([Posed(estimate.pose, estimate.body).joints for estimate in estimates])
+
+
+def test_planted_feet_stay_although_a_camera_is_unsure_of_distance():
+    noisy = estimates_of(random_motion(np.random.default_rng(0), 3, 30, "waving"), noise=0.05)
+    before, after = (np.ptp(joints_of(estimates)[:, JOINT_NAMES.index("left_ankle")], axis=0).max()
+                     for estimates in (noisy, refined(noisy)))
+    assert before > 0.1 and after < 0.015
+
+
+@pytest.mark.parametrize(("activity", "belt"), [("walking", 0.0), ("walking", 1.0), ("jumping", 0.0)])
+def test_walks_treadmills_and_jumps_are_left_as_they_are(activity, belt):
+    exact = estimates_of(random_motion(np.random.default_rng(0), 3, 30, activity), belt=belt)
+    assert np.linalg.norm(joints_of(refined(exact)) - joints_of(exact), axis=2).mean() < 0.006
 
 
 @pytest.mark.parametrize("block", [0.3, 100])

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
-import numpy as np
 
 from kde_tracker.appearance.background import Background
+from kde_tracker.appearance.change import scene_shift
 from kde_tracker.appearance.foreground import grid_shape
 from kde_tracker.arrays import Image
 from kde_tracker.calibration.check.findings import Finding
@@ -16,7 +16,6 @@ from kde_tracker.io.footage import scaled_to
 BLANK = 4.0  # grey levels of spread
 MOVED = 0.0015  # of the image's longer side
 CHANGED_SHARE, FOREIGN_SHARE = 0.3, 0.6  # of an image that is unlike its background; a near person covers 0.2
-PROBES = 300
 
 
 def check_images(samples: Mapping[str, Sequence[Image]], backgrounds: Mapping[str, Image]) -> Iterator[Finding]:
@@ -29,7 +28,7 @@ def check_images(samples: Mapping[str, Sequence[Image]], backgrounds: Mapping[st
         if max(image[::8, ::8].std(axis=(0, 1)).max() for image in images) < BLANK:
             yield Finding("error", "footage", f"{name} shows nothing; check its lens cap, exposure and the light")
             continue
-        moved = max(_shift(images[0], image) for image in images)
+        moved = max(scene_shift(images[0], image) for image in images)
         if moved > MOVED * max(images[0].shape):
             yield Finding("warning", "footage", f"the view of {name} moves by {moved:.0f} pixels; fix the camera in "
                           "place, turn off its stabilisation, and calibrate again")
@@ -47,7 +46,7 @@ def _check_background(name: str, images: Sequence[Image], backgrounds: Mapping[s
     except InputError as error:
         yield Finding("error", "backgrounds", str(error))
         return
-    share, moved = _unlike(room, images), min(_shift(room, image) for image in images)
+    share, moved = _unlike(room, images), min(scene_shift(room, image) for image in images)
     if moved > MOVED * max(size):
         yield Finding("error", "backgrounds", f"{name} has moved by {moved:.0f} pixels since its background was taken; "
                       "take it again, and calibrate again unless the calibration is newer")
@@ -71,17 +70,3 @@ def _unlike(room: Image, images: Sequence[Image]) -> float:
         background.follow_light(image)
         shares.append(float(foreground(background, image, grid_shape(background.size, GRID_POINTS)).mean()))
     return min(shares)
-
-
-def _shift(first: Image, second: Image) -> float:
-    """How many pixels the scene moved from one image to the other; 0 if they do not show one scene."""
-    before, after = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (first, second))
-    after = cv2.convertScaleAbs(after, alpha=before.mean() / max(after.mean(), 1))
-    start = cv2.goodFeaturesToTrack(before, PROBES, 0.01, max(before.shape) / 30)
-    if start is None or len(start) < 20:
-        return 0.0
-    end, _, _ = cv2.calcOpticalFlowPyrLK(before, after, start, start.copy(), maxLevel=4)
-    homography, agree = cv2.findHomography(start, end, cv2.RANSAC, 1.0)
-    if homography is None or agree.mean() < 0.5:  # most of the scene must move as one, which a person is not
-        return 0.0
-    return float(np.median(np.linalg.norm(end - start, axis=-1).ravel()[agree.ravel() > 0]))

@@ -1,6 +1,7 @@
 """Say what is wrong with a set-up before a run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from kde_tracker.calibration.check.findings import Finding
 from kde_tracker.calibration.check.images import check_images
 from kde_tracker.calibration.check.rig import check_rig
 from kde_tracker.calibration.check.timing import check_timing
+from kde_tracker.calibration.check.tracking import check_tracking
 from kde_tracker.calibration.recordings import Stream, read_each
 from kde_tracker.calibration.timing import Flow, measure_flow
 from kde_tracker.errors import InputError
@@ -94,7 +96,8 @@ def _check_footage(footage: Footage, cameras: Sequence[Camera], backgrounds: str
         yield Finding("error", "backgrounds", str(error))
     yield from check_images(samples, rooms)
     if compare:
-        yield from check_timing(cameras, flows, footage.offsets, 1 / footage.fps)
+        yield from check_timing(cameras, flows, footage.offsets, 1 / footage.fps,
+                                partial(check_tracking, footage, cameras, rooms))
     elif len(footage.sources) > 1:
         yield Finding("unknown", "offsets", "cannot tell without recordings and a calibration that fits them")
 

@@ -1,11 +1,11 @@
 """Checks that the cameras see one motion: at the same time, and where the calibration puts it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from kde_tracker.calibration.check.findings import Finding, offset_option
-from kde_tracker.calibration.timing import MIN_FRAMES, Flow, Match, combine_offsets, match_pairs
+from kde_tracker.calibration.timing import MIN_FRAMES, Flow, Match, Offset, combine_offsets, match_pairs
 from kde_tracker.geometry.camera import Camera
 
 LEAST_OFFSET = 0.3  # frames
@@ -15,11 +15,24 @@ MAX_MISS = 1.0  # degrees
 
 
 def check_timing(cameras: Sequence[Camera], flows: Sequence[Flow], given: Mapping[str, float],
-                 period: float) -> Iterator[Finding]:
-    """`flows` are already shifted by the `given` offsets; `period` is the seconds per frame."""
+                 period: float, misplaced: Callable[[Mapping[str, float]], list[Finding]]) -> Iterator[Finding]:
+    """`flows` are already shifted by the `given` offsets; `period` is the seconds per frame.
+
+    A camera that is aimed wrongly can seem late, so offsets are advised only if with them none is `misplaced`.
+    """
     matches = match_pairs(cameras, flows)
-    offsets = combine_offsets(matches, len(cameras))
-    in_step, needed = [], {}
+    needed: dict[str, float] = {}
+    timing = list(_check_offsets(cameras, flows, combine_offsets(matches, len(cameras)), given, period, needed))
+    if faults := misplaced({**given, **needed}):
+        yield from (*faults, Finding("unknown", "offsets", "cannot tell until the calibration is mended"))
+    else:
+        yield from (*timing, *_check_agreement(cameras, matches))
+
+
+def _check_offsets(cameras: Sequence[Camera], flows: Sequence[Flow], offsets: Sequence[Offset | None],
+                   given: Mapping[str, float], period: float, needed: dict[str, float]) -> Iterator[Finding]:
+    """It fills in the offsets that are `needed`."""
+    in_step = []
     for camera, flow, offset in zip(cameras, flows, offsets, strict=True):
         if offset is None or offset.deviation > max(VAGUE * period, abs(offset.seconds) / PLAIN):
             reason = "too little moves in it" if len(np.unique(flow.frame)) < MIN_FRAMES else \
@@ -39,7 +52,6 @@ def check_timing(cameras: Sequence[Camera], flows: Sequence[Flow], given: Mappin
         yield Finding("ok", "offsets", f"frames late: {', '.join(in_step)}")
     if needed:
         yield Finding("warning", "offsets", f"track with {offset_option({**given, **needed})}")
-    yield from _check_agreement(cameras, matches)
 
 
 def _check_agreement(cameras: Sequence[Camera], matches: Mapping[tuple[int, int], Match]) -> Iterator[Finding]:

@@ -15,8 +15,8 @@ FLOOR_WEIGHT = 1 / 0.035**2  # one over the variance of the lowest point's heigh
 SLIP = 0.23  # metres a second at which a planted foot may seem to move
 AIRBORNE = 0.03  # metres: a body whose lowest point is much higher is hardly pulled down
 
-_FEET = np.array([JOINT_NAMES.index(side + joint) for side in ("left_", "right_") for joint in ("ankle", "toe")])
-_FOOT_HEIGHTS = np.array([0.075, 0.02] * 2)  # metres above the sole
+FEET = np.array([JOINT_NAMES.index(side + joint) for side in ("left_", "right_") for joint in ("ankle", "toe")])
+FOOT_HEIGHTS = np.array([0.075, 0.02] * 2)  # metres above the sole
 
 
 class FootingTerm(NamedTuple):
@@ -29,6 +29,19 @@ class FootingTerm(NamedTuple):
                   posed.body.joint_skin, surface_model().joint_basis)
 
 
+class PlantedTerm(NamedTuple):
+    """With hindsight, it is known where a planted foot stays."""
+
+    places: Array  # (len(FEET), 3)
+    weights: Array  # (len(FEET),): one over the variance of each, or 0 if it is not planted
+
+    def add(self, system: System, posed: Posed) -> None:
+        pulls = np.column_stack([FEET.repeat(3), np.tile(np.eye(3), (len(FEET), 1)),
+                                 (self.places - posed.joints[FEET]).ravel(), self.weights.repeat(3)])
+        add_pulls(system.hessian, system.gradient, pulls, posed.frames, posed.body.joint_skin,
+                  surface_model().joint_basis)
+
+
 class FloorTerm:
     def add(self, system: System, posed: Posed) -> None:
         add_pulls(system.hessian, system.gradient, floor_pulls(posed.vertices), posed.frames,
@@ -39,17 +52,17 @@ class FloorTerm:
 def planting_pulls(joints: Array, footing: FootingTerm) -> Array:
     """Pulls on the `Body.joint_skin` that hold a low foot, in depth too, if the camera sees it stand still."""
     before = footing.joints
-    pulls, ground = np.empty((3 * len(_FEET), PULL_COLUMNS)), np.inf
-    for foot in range(len(_FEET)):
-        ground = min(ground, before[_FEET[foot], 2] - _FOOT_HEIGHTS[foot])
-    for foot, joint in enumerate(_FEET):
+    pulls, ground = np.empty((3 * len(FEET), PULL_COLUMNS)), np.inf
+    for foot in range(len(FEET)):
+        ground = min(ground, before[FEET[foot], 2] - FOOT_HEIGHTS[foot])
+    for foot, joint in enumerate(FEET):
         moved2 = along = distance2 = 0.0
         for i in range(3):
             moved2 += (joints[joint, i] - before[joint, i]) ** 2
             along += (joints[joint, i] - before[joint, i]) * (before[joint, i] - footing.viewpoint[i])
             distance2 += (before[joint, i] - footing.viewpoint[i]) ** 2
         slip2 = (SLIP * footing.seconds + 0.003) ** 2
-        raised = (before[joint, 2] - _FOOT_HEIGHTS[foot] - ground) / AIRBORNE
+        raised = (before[joint, 2] - FOOT_HEIGHTS[foot] - ground) / AIRBORNE
         doubt = (1 + (moved2 - 0.97 * along * along / distance2) / slip2) * (1 + raised * raised)
         for i, direction in enumerate(((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))):
             set_pull(pulls, 3 * foot + i, joint, direction, before[joint, i] - joints[joint, i],

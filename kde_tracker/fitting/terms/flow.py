@@ -42,14 +42,14 @@ class FlowTerm(NamedTuple):
         add_pulls(system.hessian, system.gradient, pulls, posed.frames, posed.body.skin, surface_model().basis)
 
 
-def follow_patches(camera: Array, images: tuple[Image, Image], vertices: tuple[Array, Array], normals: Array,
-                   layers: Layers, slot: int, shown: Array) -> FlowTerm:
+def follow_patches(cameras: tuple[Array, Array], images: tuple[Image, Image], vertices: tuple[Array, Array],
+                   normals: Array, layers: Layers, slot: int, shown: Array) -> FlowTerm:
     """From the first of two `images` to the second. `vertices` are the body's in the first, and as predicted.
 
     `normals` and `layers` belong to the first image. `shown` says how far each joint is in view, (N_JOINTS,).
     """
-    chosen = _choose_patches(camera, vertices[0], normals, body_parts(), layers, slot, shown)
-    return FlowTerm(camera, chosen, _match(camera, *images, vertices[0][chosen], vertices[1][chosen], layers))
+    chosen = _choose_patches(cameras[0], vertices[0], normals, body_parts(), layers, slot, shown)
+    return FlowTerm(cameras[1], chosen, _match(cameras, *images, vertices[0][chosen], vertices[1][chosen], layers))
 
 
 @kernel
@@ -89,14 +89,15 @@ def _sample(image: Image, x: float, y: float, spread: float, channel: int) -> f3
 
 
 @kernel
-def _match(camera: Array, before: Image, after: Image, starts: Array, guesses: Array, layers: Layers) -> Array:
+def _match(cameras: tuple[Array, Array], before: Image, after: Image, starts: Array, guesses: Array, layers: Layers
+           ) -> Array:
     """Try each patch at every shift from its predicted place. Only samples on the patch's own segment count."""
     side, pitch = 2 * REACH + 1, layers.pitch * PITCH / CELL
     matches, costs = np.empty((len(starts), 2, MATCH_COLUMNS)), np.empty((side, side + 1), f32)
     area = np.zeros((3, side + 2 * RADIUS, side + 1 + 2 * RADIUS), f32)
     for patch in range(len(starts)):
-        x0, y0, _ = project_point(camera, starts[patch, 0], starts[patch, 1], starts[patch, 2])
-        x1, y1, _ = project_point(camera, guesses[patch, 0], guesses[patch, 1], guesses[patch, 2])
+        x0, y0, _ = project_point(cameras[0], starts[patch, 0], starts[patch, 1], starts[patch, 2])
+        x1, y1, _ = project_point(cameras[1], guesses[patch, 0], guesses[patch, 1], guesses[patch, 2])
         for row in range(area.shape[1]):
             for column in range(area.shape[1]):
                 for channel in range(3):

@@ -17,7 +17,7 @@ from kde_tracker.body.pulls import VERTEX, WEIGHT, add_pulls, stepped
 from kde_tracker.body.skinning import vertex_normals
 from kde_tracker.body.surface import surface_model
 from kde_tracker.fitting.optimiser import Posed, System
-from kde_tracker.geometry.camera import project_points
+from kde_tracker.geometry.camera import Camera, project_points
 
 WIDE = Stage(spacing=0.03, samples=16, error=0.025, every=2, crease=0.0)
 COARSE = Stage(spacing=0.018, samples=14, error=0.012, every=2, crease=0.0)
@@ -48,6 +48,8 @@ class Sight(NamedTuple):
     view: int
     evidence: Evidence
     lead: float  # seconds by which it was taken after the frame's time
+    camera: Camera  # as it then stood
+    depth: Array  # as measured, even if it is too doubtful to be among the evidence
 
 
 class SilhouetteTerm:
@@ -72,9 +74,9 @@ class SilhouetteTerm:
         self.pulls = self._read(posed, for_rig(system.stage, len(self.sights)))
         self.add_pulls(system, posed)
 
-    def add_pulls(self, system: System, posed: Posed) -> None:
-        """Add the pulls that were last read."""
-        for sight, pulls in zip(self.sights, self.pulls, strict=True):
+    def add_pulls(self, system: System, posed: Posed, which: slice = slice(None)) -> None:
+        """Add the pulls that were last read, in all sights or in some."""
+        for sight, pulls in zip(self.sights[which], self.pulls[which], strict=True):
             weighted = pulls.copy()
             weighted[:, WEIGHT] *= self._weights[sight.view, body_parts().joints[pulls[:, VERTEX].astype(int)]]
             add_pulls(system.hessian, system.gradient, weighted, self.at(sight, posed).frames, posed.body.skin,

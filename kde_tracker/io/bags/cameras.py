@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,11 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from kde_tracker.arrays import Image
+from kde_tracker.arrays import Array, Image
 from kde_tracker.errors import InputError
 from kde_tracker.io.bags.reading import Bag, open_bag
-from kde_tracker.io.image_messages import image_of, seconds_of
-from kde_tracker.io.topics import COMPRESSED, IMAGE_NAMES, beside, info_for, leaf_of, name_topics, namespace_of
+from kde_tracker.io.image_messages import depth_of, image_of, pose_of, seconds_of
+from kde_tracker.io.topics import (
+    COMPRESSED,
+    IMAGE_NAMES,
+    beside,
+    depth_topics,
+    info_for,
+    leaf_of,
+    name_topics,
+    namespace_of,
+    pose_topic,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +69,33 @@ class BagCamera:
             logger.warning("%s: left out %d unreadable images (%s)", self.topic, damaged, fault)
         if disordered:
             logger.warning("%s: left out %d images whose stamps do not rise", self.topic, disordered)
+
+    @property
+    def depth_topic(self) -> str | None:
+        return next((topic for topic in depth_topics(self.topic) if topic in self.bag.topics), None)
+
+    @property
+    def moves(self) -> bool:
+        return self.bag.topics.get(pose_topic(self.topic), [""])[0] == "geometry_msgs/msg/PoseStamped"
+
+    def depths(self) -> Generator[tuple[float, Array], None, None]:
+        """Each usable depth image with its stamp. The first fault is told."""
+        if not (topic := self.depth_topic):
+            return
+        frame, told = self.bag.decoded(self.topic, next(self.bag.messages(self.topic))[1]).header.frame_id, False
+        for _, data in self.bag.messages(topic):
+            try:
+                message = self.bag.decoded(topic, data)
+                yield seconds_of(message.header.stamp), depth_of(message, frame)
+            except InputError as error:
+                if not told:
+                    logger.warning("%s: depth is left out: %s", topic, error)
+                told = True
+
+    def poses(self) -> Iterator[tuple[float, Array]]:
+        topic = pose_topic(self.topic)
+        for message in (self.bag.decoded(topic, data) for _, data in self.bag.messages(topic)):
+            yield seconds_of(message.header.stamp), pose_of(message)
 
 
 def bag_cameras(path: str | Path, topics: Sequence[str] = ()) -> dict[str, BagCamera]:

@@ -1,0 +1,1 @@
+"""A tracked person as the source of a robot's motion."""
