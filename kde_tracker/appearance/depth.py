@@ -24,7 +24,7 @@ STRAY, AS_ROOM, AS_WIDE, ASIDE = 0.01, 0.06, 0.6, 0.35
 @inlined
 def depth_at(evidence: Evidence, x: float, y: float) -> float:
     """Metres at a pixel of the colour image; 0 if unknown."""
-    if not in_image(evidence, x, y):
+    if not (evidence.depth.size and in_image(evidence, x, y)):
         return 0.0
     rows, columns = evidence.depth.shape
     row, column = (y + 0.5) * rows / evidence.image.shape[0], (x + 0.5) * columns / evidence.image.shape[1]

@@ -24,7 +24,7 @@ ORDER = 3  # of the derivative that is penalised
 CUTOFF = 9.0  # hertz, for a coordinate that is as well known as `SHARP`; one that is less sure is smoothed more
 SHARP = np.r_[np.full(3, 0.008), np.full(N_STATE - 3, np.radians(2.0))]  # metres, radians
 PINNED = np.diag((100 / SHARP) ** 2)
-PLANTED, SLIDING = 0.004, 0.025  # metres: of a planted foot from its place; and from which it was not planted after all
+PLANTED, SLIDING = 0.003, 0.05  # metres: of a planted foot from its place; and from which it was not planted after all
 CONTACT_STEPS = 3
 
 

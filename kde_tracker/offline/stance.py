@@ -13,6 +13,7 @@ STILL = 0.2  # metres a second
 ALONG = 0.2  # the share that counts of a way along a lone camera's line of sight, which it measures poorly
 RAISED = 0.07  # metres above the lowest foot
 SHORTEST = 0.1  # seconds
+STEP = 0.07  # metres that a foot goes at least, if it is moved
 
 
 def seen_way(ways: Array, points: Array, estimate: Estimate) -> Array:
@@ -35,6 +36,12 @@ def stances(estimates: Sequence[Estimate], feet: Array) -> Iterator[tuple[int, s
     in_view = np.mean([estimate.seen[FEET] for estimate in estimates], axis=0).max() > 0.3
     planted = (speeds < STILL) & (soles - soles.min(1, keepdims=True) < RAISED) & in_view
     for foot, flags in enumerate(planted.T):
-        for start, stop in np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2):
-            if times[stop - 1] - times[start] >= SHORTEST - 1e-3:
-                yield foot, slice(start, stop)
+        runs = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+        joined: list[slice] = []
+        for start, stop in runs[times[runs[:, 1] - 1] - times[runs[:, 0]] >= SHORTEST - 1e-3]:
+            if joined:  # a foot that has gone nowhere between two runs has only wobbled
+                place, since = np.median(feet[joined[-1], foot], axis=0), feet[joined[-1].stop:stop, foot]
+                if seen_way(since - place, since, estimates[0]).max() < STEP:
+                    start = joined.pop().start
+            joined.append(slice(start, stop))
+        yield from ((foot, run) for run in joined)

@@ -60,6 +60,10 @@ class Misalignment:
         """Twice the log likelihood that it would add to a frame."""
         return float(self._gradient @ self.step)
 
+    def exceeds(self, turn: float, lag: float) -> bool:
+        """Whether the step has more than so many radians, or seconds."""
+        return bool(np.linalg.norm(self.step[TURN]) > turn or abs(self.step[LAG]) > lag)
+
     def take(self, step: Array) -> None:
         """Note that the camera has been corrected by `step`."""
         self._gradient -= self._hessian @ step

@@ -12,7 +12,7 @@ from kde_tracker.tracking.track import TrackHypothesis
 
 FLOOR_ERROR = 0.06  # metres by which a calibration's floor may be off, and one camera none the wiser
 ADULT_SPREAD = 0.11  # metres of height
-WRONG_FLOOR = 0.03  # the chance of a floor far from z = 0, times the density of the heights that it makes, per metre
+WRONG_FLOOR = 0.1  # the chance of a floor far from z = 0, times the density of the heights that it makes, per metre
 SAMPLES, INTERVAL = 8, 0.1  # of the lowest point's height; seconds between them
 
 
@@ -34,7 +34,8 @@ class FloorCheck:
             return
         adult = math.exp(-((height - TYPICAL_HEIGHT) / ADULT_SPREAD) ** 2 / 2) / (2.5 * ADULT_SPREAD)
         wrong = WRONG_FLOOR / (WRONG_FLOOR + adult)
-        self.doubt = ray * math.hypot(FLOOR_ERROR / sight.camera.centre[2], wrong**0.5 * (TYPICAL_HEIGHT / height - 1))
+        self.doubt = ray * math.hypot(FLOOR_ERROR / sight.camera.centre[2],
+                                      wrong**0.5 * math.hypot(TYPICAL_HEIGHT - height, ADULT_SPREAD) / height)
         self.fault = (f"{sight.camera.name} sees somebody {'tall' if height > TYPICAL_HEIGHT else 'short'} enough to "
                       "doubt that the floor is at z = 0, so positions are unsure; --height settles it") * (wrong > 0.5)
 

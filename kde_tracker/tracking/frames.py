@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from kde_tracker.appearance.colours import NO_DEPTH
 from kde_tracker.arrays import Array
 from kde_tracker.fitting.terms.silhouette import Sight
 
@@ -30,6 +31,12 @@ class RecentFrames:
         if len(frames) * sum(sight.evidence.image.nbytes for sight in frame.sights) > MOST_BYTES:
             frames = frames[::2]
         self._frames = [*frames, frame]
+
+    def forget_depth(self, view: int) -> None:
+        """Take a view's depth out of the evidence, since it has been found faulty."""
+        for frame in self._frames:
+            frame.sights = [sight._replace(evidence=sight.evidence._replace(depth=NO_DEPTH)) if sight.view == view
+                            else sight for sight in frame.sights]
 
     def starting_near(self, time: float, view: int) -> list[Frame]:
         """From the frame whose image in this `view` is nearest to `time`, to the newest. Empty if it has none."""

@@ -29,7 +29,7 @@ OFFSET = 0.055  # metres at the person; real rigs and clothes stay below it
 CLEAR, CLEAR_JOINTS = 0.05, 8  # metres of deviation; a look with fewer such joints says nothing of its camera
 OUTVOTING = 3  # cameras, with which it is plain which one is at fault
 ALIGNING_INTERVAL, SETTLING_TIME = 0.1, 0.4  # seconds: between looks at the outlines, and of a track before the first
-MISALIGNED = 25.0  # the `Misalignment.gain` from which a camera is at fault
+MISALIGNED = 4.0  # the `Misalignment.gain` from which a camera is at fault, unless its step is slight
 TOLD_TURN, TOLD_LAG, MOST_LAG = math.radians(0.7), 0.012, 0.15  # radians and seconds of correction
 PAIR_DOUBT = 0.15  # metres by which two cameras misplace people, about, once their outlines disagree
 BLIND_TIME, BUMP_INTERVAL = 0.3, 0.4  # seconds
@@ -124,17 +124,22 @@ class RigHealth:
             self._misalignments[view].add(hessian, gradient, ALIGNING_INTERVAL)
         gains = [misalignment.gain for misalignment in self._misalignments]
         worst, pair = int(np.argmax(gains)), len(self._cameras) < OUTVOTING
-        if gains[worst] > MISALIGNED:
+        if gains[worst] > MISALIGNED and self._misalignments[worst].exceeds(TOLD_TURN / 3, TOLD_LAG / 2):
             self._corrected.add(1 if pair else worst)
+            track.identity.remeasure()
         for view in self._corrected:
             state, step = self._cameras[view], self._misalignments[view].step
             step[TURN] *= len(track.silhouette.sights) >= OUTVOTING and not state.moving
             state.turn(step[TURN])
             state.lag = min(max(state.lag + step[LAG], -MOST_LAG), MOST_LAG)
             self._misalignments[view].take(step)
-        if pair:  # half the gain keeps a doubt that has been raised
-            outlines = self._misalignments[1].gain > MISALIGNED / (1 + bool(self.doubt))
-            self.doubt = max(self._voted_doubt, PAIR_DOUBT * outlines)
+            if view == worst and gains[view] > MISALIGNED:  # the others were dragged by it
+                self._misalignments = [one if index == view or pair else Misalignment()
+                                       for index, one in enumerate(self._misalignments)]
+        if pair:  # half the evidence keeps a doubt that has been raised
+            turned = gains[1] * (1 + bool(self.doubt)) > 2 * MISALIGNED and self._misalignments[1].exceeds(
+                TOLD_TURN / 2, math.inf)
+            self.doubt = max(self._voted_doubt, PAIR_DOUBT * turned)
 
     def _follow_bumps(self) -> None:
         for state in self._cameras:

@@ -38,6 +38,13 @@ class Identity:
     _shape_time: float = 0.0  # seconds for which the shape has been learned
     _shape_seen: float = -np.inf  # when it last was
 
+    def __post_init__(self) -> None:
+        self._first_shape = self.shape
+
+    def remeasure(self) -> None:
+        """Forget what has been learned of the shape, since the cameras were at fault."""
+        self.shape, self._shape_time = self._first_shape, 0.0
+
     @property
     def roughness(self) -> float:
         """By what factor this person's outline misses the mesh more than a close-fitting one does."""

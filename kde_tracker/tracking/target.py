@@ -136,14 +136,12 @@ class Target:
         if leader.hidden or not leader.silhouette.sights:
             return
         self._lessons += 1
-        if not self.stillness.moved:
-            self.stillness.watch([(sight.view, sight.evidence.image, layers) for sight, layers in zip(
-                leader.silhouette.sights, leader.silhouette.layers, strict=True)], identity.slot)
         identity.note_fit(leader.agreement.outline, leader.agreement.support.max(),
                           FIT_TIME if first else leader.seconds)
         for sight, layers, on_edges in zip(leader.silhouette.sights, leader.silhouette.layers,
-                                           leader.agreement.on_edges,
-                                           strict=True):
+                                           leader.agreement.on_edges, strict=True):
+            if not self.stillness.moved:
+                self.stillness.watch(sight.view, sight.evidence, layers, identity.slot)
             if first or (self._lessons + sight.view) % 2:  # views take turns
                 trusted = (identity.in_view[sight.view] > 0.5)[REGION_JOINTS] & (
                     on_edges >= TEACHING_OUTLINE / identity.roughness * (not first))

@@ -217,6 +217,8 @@ class Tracker:
             elif not self.hypotheses.targets:  # its image is gone, so it only says where to look
                 hints = [one._replace(presence=min(one.presence, STALE_PRESENCE)) for one in detections]
                 self.hypotheses.hear(hints, view, frames, None)
+            if self._cameras[view].depth_fault:
+                self._recent.forget_depth(view)
         if answers:
             self.hypotheses.initiate(self._recent)
 

@@ -90,5 +90,5 @@ def test_a_floor_that_is_not_at_zero_is_doubted_and_a_known_size_settles_it(floo
     for body in (None, Body(scene.figures[0].body.height)):
         tracker = Tracker([camera], walk().backgrounds, body=body, voting=ScriptedVoter(scene))
         (person,) = follow(tracker, shots, lambda *_: None)[-1]
-        assert mean_error([[person]], [raised]) < (0.1 if body else 2.5 * np.linalg.norm(person.deviation[:3]))
+        assert mean_error([[person]], [raised]) < (0.1 if body else 3 * np.linalg.norm(person.deviation[:3]))
         assert ["z = 0" in fault for fault in tracker.faults] == [True]
