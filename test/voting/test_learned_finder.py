@@ -149,3 +149,15 @@ def test_a_real_person_is_found_and_a_real_room_is_empty(finder, shared):
     (sighting,) = finder.find(image, camera)
     assert (cv2.absdiff(image, room).max(2)[sighting.outline > 0.5] > 15).mean() > 0.8
     assert finder.find(room, camera) == []
+
+
+def test_votes_on_a_mirror_image_are_carried_back_to_the_other_side():
+    window = Window(np.zeros(2), 1.0, 0.0, 2, 3)
+    on_left = np.zeros((6, N_JOINTS))
+    on_left[:, LEG] = 1
+    places = window.places[:, None] + on_left[..., None] * (1, 0)
+    votes = Votes(np.arange(6 * CELLS**2).reshape(6, -1), np.arange(6), window.places, places, places, *[on_left] * 5)
+    back = votes.mirrored(window)
+    assert np.array_equal(back.places - window.places[:, None], on_left[:, MIRROR_JOINTS, None] * (-1, 0))
+    assert np.array_equal(back.chest, window.places) and back.outline[0, 0] == 2 * CELLS**2 + CELLS - 1
+    assert all(map(np.array_equal, back.mirrored(window), votes))

@@ -17,7 +17,7 @@ from kde_tracker.errors import InputError
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.voting.hypothesis import Hypothesis
 from kde_tracker.voting.learned.descriptor import PatchFeatures
-from kde_tracker.voting.learned.head import Head
+from kde_tracker.voting.learned.head import Head, Votes
 from kde_tracker.voting.learned.outline import outline_of
 from kde_tracker.voting.learned.rivals import Figure, figures_in
 from kde_tracker.voting.learned.weights import DEFAULT_WEIGHTS
@@ -55,11 +55,20 @@ class PersonFinder:
             raise InputError(f"the image is {image.dtype} {image.shape}; give uint8 (height, width) or BGR")
         camera = camera.resized((image.shape[1], image.shape[0]))
         image = image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+        figures = [_nearest(self.look(image, Window.around(figure.pixels, figure.scale, camera.size), (False, True))
+                            or [figure], figure.pixels) for figure in self.search(image, most)]
         return [Sighting(outline_of(figure, image), figure.hypotheses(camera, person))
-                for person, figure in enumerate(self.search(image, most))]
+                for person, figure in enumerate(figures)]
 
-    def look(self, image: Image, window: Window) -> list[Figure]:
-        return figures_in(self._head(self._describe(window.cut(image)), window), window)
+    def look(self, image: Image, window: Window, mirrors: Sequence[bool] = (False,)) -> list[Figure]:
+        """The network errs otherwise on a mirror image. `mirrors` says on which of the two the patches vote."""
+        grids = [self._votes(image, window, mirror) for mirror in mirrors]
+        return figures_in(Votes(*map(np.concatenate, zip(*grids, strict=True))), window)
+
+    def _votes(self, image: Image, window: Window, mirror: bool) -> Votes:
+        picture = window.cut(image)
+        votes = self._head(self._describe(picture[:, ::-1] if mirror else picture), window)
+        return votes.mirrored(window) if mirror else votes
 
     def search(self, image: Image, most: int, known: Sequence[Array] = (), hurried: bool = False) -> list[Figure]:
         """Up to `most` people, other than those whose joints are at the `known` pixels.
@@ -94,7 +103,11 @@ class PersonFinder:
             before, figures = figure.pixels, self.look(image, window)
             if not figures:
                 return None
-            figure = max(figures, key=lambda other: other.area / (SAME_PERSON + other.distance(before)) ** 2)
+            figure = _nearest(figures, before)
             if figure.presence < 0:
                 break
         return figure
+
+
+def _nearest(figures: Sequence[Figure], pixels: Array) -> Figure:
+    return max(figures, key=lambda figure: figure.area / (SAME_PERSON + figure.distance(pixels)) ** 2)

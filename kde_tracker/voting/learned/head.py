@@ -6,7 +6,7 @@ import numpy as np
 
 from kde_tracker.archive import MODELS
 from kde_tracker.arrays import Array
-from kde_tracker.body.skeleton import N_JOINTS, STICKS
+from kde_tracker.body.skeleton import MIRROR_JOINTS, N_JOINTS, STICKS
 from kde_tracker.voting.learned.descriptor import inference_session
 from kde_tracker.voting.learned.window import Window
 
@@ -30,6 +30,14 @@ class Votes(NamedTuple):
     along: Array  # (n, N_JOINTS), metres: that of `depths`
     say: Array  # (n, N_JOINTS), logits: this patch's weight among the votes for each joint
     in_view: Array  # (n, N_JOINTS), logits: whether the joint is in the image, and behind nothing else
+
+    def mirrored(self, window: Window) -> "Votes":
+        """The votes for a `window`, from these for its mirror image."""
+        order = np.arange(len(self.scale)).reshape(window.rows, window.columns)[:, ::-1].ravel()
+        outline, scale, chest, *by_joint = (part[order] for part in self)
+        places, links, *others = (part[:, MIRROR_JOINTS] for part in by_joint)
+        return Votes(outline.reshape(-1, CELLS, CELLS)[..., ::-1].reshape(outline.shape), scale, chest * (-1, 1),
+                     places * (-1, 1), links * (-1, 1), *others)
 
 
 class Head:

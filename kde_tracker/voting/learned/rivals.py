@@ -118,10 +118,13 @@ class Mixtures:
 
 
 def figures_in(votes: Votes, window: Window) -> list[Figure]:
-    """Everybody in the window, the largest first. Patches belong together if they vote for the same chest."""
-    cover = expit(votes.outline).mean(1)
-    on = cover > LEAST_COVER
-    spreads = (CHEST_SPREAD * votes.scale + 0.15 * np.linalg.norm(votes.chest - window.places, axis=1))[:, None]
+    """Everybody in the window, the largest first. Patches belong together if they vote for the same chest.
+
+    Each patch may vote more than once: `votes` then has one whole grid after another.
+    """
+    grids, cover = len(votes.scale) // (window.rows * window.columns), expit(votes.outline).mean(1)
+    on, cover, places = cover > LEAST_COVER, cover / grids, np.tile(window.places, (grids, 1))
+    spreads = (CHEST_SPREAD * votes.scale + 0.15 * np.linalg.norm(votes.chest - places, axis=1))[:, None]
     modes = find_modes(Kernels.around(votes.chest[on, None], spreads[on], cover[on]), seeds=32, separation=1.5)
     chests = [mode.position for mode in modes if mode.support.sum() > LEAST_PERSON / 2]
     if not chests:
@@ -150,8 +153,9 @@ def _figure(votes: Votes, window: Window, members: Array, cover: Array) -> Figur
     misses = np.minimum(*(np.linalg.norm(own.places - named, axis=2) for named in (places, places[MIRROR_JOINTS])))
     spread = (mixtures.weights * np.minimum(misses / scale, FARTHEST_SAY * across) ** 2).sum(0) / 2
     deviations = np.column_stack([ACROSS * np.sqrt(across**2 + spread), ALONG * (support * own.along).sum(0)])
+    shape = window.rows * window.columns, votes.outline.shape[1]
     plainest = np.sort(own.outline.mean(1))[::-1][:max(round(0.5 * cover[members].sum()), 1)].mean()
     presence = min(plainest, PRESENCE_GAIN * np.log(VAGUE / np.sort(deviations[:, 0])[:CLEAREST].mean()))
     return Figure(window.pixels_at(places), (support * own.depths).sum(0), deviations,
                   expit((support * own.in_view).sum(0)), namings / namings.sum(), scale * window.step, float(presence),
-                  window, np.where(members[:, None], votes.outline, -12))
+                  window, np.where(members[:, None], votes.outline, -12).reshape(-1, *shape).mean(0))
