@@ -1,20 +1,26 @@
-"""The tables of docs/accuracy.md: errors, silhouettes, and how soon a track starts."""
+"""The tables of docs/accuracy.md: errors, silhouettes, how soon a track starts, and one camera with no calibration."""
 
 import argparse
 import itertools
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from benchmarks import score
 from benchmarks.cases import SCORED, Case, print_table, scored_joints
-from kde_tracker import STATE_NAMES, Person, Tracker
+from kde_tracker import STATE_NAMES, Person, Tracker, TrackerSettings, track_recording
+from kde_tracker.io.tracks import read_result
 from kde_tracker.offline.smoothing import track_smoothly
 
 CLEAN = ("walk", "jog", "exercise", "gesture", "cartwheel")
-TABLES = ("errors", "masks", "starts")
+TABLES = ("errors", "masks", "starts", "uncalibrated")
 HINGES = [STATE_NAMES.index(f"{side}_{joint}_flexion") for joint in ("elbow", "knee") for side in ("left", "right")]
+ANKLES = [score.JOINTS.index(f"{side}_ankle") for side in ("left", "right")]
+# Metres. Those of the real people are not published, and were judged from their markers.
+HEIGHTS = {"real/opencap_walk": 1.63, "real/opencap_squat": 1.7, "rendered/walk": 1.65}
 STARTED = 0.06  # metres of mean joint error below which a track counts as started
 START_STRIDE, START_LIMIT = 8, 0.2  # frames between the starts that are tried; seconds
 
@@ -24,8 +30,9 @@ def standard_cases(data: Path) -> list[Case]:
     return [*(Case(rendered / name) for name in (*CLEAN, "jog_boxes20", "jog_boxes40", "two_people")),
             Case(rendered / "walk", ("cam01", "cam02")),
             *(Case(rendered / name, ("cam01",)) for name in ("walk", "jog", "gesture")),
-            Case(real / "opencap_walk"), Case(real / "opencap_squat"), Case(real / "pose2sim_single"),
-            Case(real / "pose2sim_single", with_backgrounds=False)]
+            Case(rendered / "cobot_person"), Case(rendered / "cobot_enter"),
+            *(Case(real / name) for name in ("opencap_walk", "opencap_squat", "pose2sim_single", "phones_squat")),
+            *(Case(real / "dome_turn", (view,)) for view in ("cam01", "cam03"))]
 
 
 def coverage(case: Case, frames: Sequence[tuple[int, list[Person]]]) -> float:
@@ -92,6 +99,28 @@ def starts(cases: Sequence[Case]) -> Iterator[list[object]]:
         yield [case.label if case else "all", len(found), *shares]
 
 
+def uncalibrated(case: Case, height: float, smooth: bool) -> list[str]:
+    """The first camera alone, as `track` follows it with no calibration; then fitted rigidly to the truth, once."""
+    with tempfile.TemporaryDirectory() as folder:
+        track_recording(case.folder / "videos" / f"{case.cameras[0].name}.mp4", Path(folder) / "result.csv",
+                        settings=TrackerSettings(height=height), smooth=smooth)
+        track = max(read_result(Path(folder) / "result.csv"), key=len)
+    known = np.isin(track.frames, list(case.truth))
+    found = track.joints[known][:, SCORED]
+    true = np.array([next(iter(case.truth[frame].values())) for frame in track.frames[known]])
+    found, true = found - found.mean((0, 1)), true - true.mean((0, 1))
+    found = found @ Rotation.align_vectors(true.reshape(-1, 3), found.reshape(-1, 3))[0].as_matrix().T
+    hips = np.array([found, true])[:, :, score.HIPS].mean(2)
+    ways = np.linalg.norm(np.diff(hips[:, ::len(found) // 12, :2], axis=1), axis=2).sum(1)
+    hinges, walks = score.ELBOWS + score.KNEES, np.ptp(true[:, ANKLES], axis=0).max() > 0.5
+    return [case.label.split(";")[0] + " with `--smooth`" * smooth,
+            f"{np.abs(score.flexion(found, hinges) - score.flexion(true, hinges)).mean():.1f}",
+            f"{1000 * np.linalg.norm(score.aligned(found, true) - true, axis=2).mean():.0f}",
+            f"{1000 * np.linalg.norm(hips[0] - hips[1], axis=1).mean():.0f}",
+            f"{ways[0] / ways[1] - 1:+.1%}" * int(walks),
+            "" if walks else f"{1000 * np.linalg.norm(np.ptp(found[:, ANKLES], axis=0), axis=1).max():.0f}"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", type=Path, help="Case folders, in place of the standard ones.")
@@ -108,6 +137,10 @@ def main() -> None:
                     (silhouettes(case) for case in rigs if (case.folder / "masks").is_dir()))
     if "starts" in arguments.only:
         print_table(["Case", "Starts tried", "Within 0.1 s", "Within 0.2 s"], starts(rigs))
+    if "uncalibrated" in arguments.only:
+        print_table(["Case", "Degrees", "Aligned, mm", "Pelvis, mm", "Distance walked", "An ankle's wander, mm"],
+                    (uncalibrated(Case(arguments.data / "data" / name), height, smooth)
+                     for name, height in HEIGHTS.items() for smooth in (False, True)))
 
 
 if __name__ == "__main__":

@@ -3,12 +3,13 @@
     python -m benchmarks.clips                  # each clip as `kde-tracker track` follows it
     python -m benchmarks.clips --only starts    # the range of `poses` over re-encodings and starting frames
     python -m benchmarks.clips --only sources   # what each term is worth, by leaving it out
+    python -m benchmarks.clips --only verdicts  # how well the verdict tells good runs from bad, with spoiled copies
 """
 
 import argparse
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
@@ -21,6 +22,7 @@ import numpy as np
 from benchmarks import score_clips
 from benchmarks.cases import print_table
 from kde_tracker import Footage, TrackerSettings, track_recording
+from kde_tracker.arrays import Image
 from kde_tracker.fitting.terms.silhouette import SilhouetteTerm
 from kde_tracker.io.video_writer import VideoWriter
 from kde_tracker.tracking.target import Target
@@ -30,6 +32,20 @@ FIGURES = ("poses", "joints", "seen", "seen_wrong", "extra")
 NOT_UPRIGHT = ("webcam_head", "desk_signing", "floor_stretch", "floor_pushup")
 HELD_OUT = slice(2, None, 3)  # of the clips in the order of clips.json; no setting was chosen on them
 VARIANTS = ((0, 1.0), (3, 0.9), (7, 0.75), (12, 1.1), (18, 0.6))  # the first frame, and the size against the original
+
+Spoil = Callable[[Image, np.random.Generator], Image]
+
+
+def murky(image: Image, rng: np.random.Generator) -> Image:
+    blurred = cv2.GaussianBlur(image, (0, 0), max(image.shape) / 110)
+    return (0.25 * blurred + rng.normal(0, 6, image.shape)).clip(0, 255).astype(np.uint8)
+
+
+def boxed(image: Image, rng: np.random.Generator) -> Image:
+    for corner in rng.random((25, 2)) * image.shape[1::-1]:
+        corners = np.array([corner, corner + rng.uniform(0.06, 0.2, 2) * max(image.shape)]).astype(int).tolist()
+        cv2.rectangle(image, *corners, rng.integers(0, 256, 3).tolist(), -1)
+    return image
 
 
 class Clip(NamedTuple):
@@ -41,26 +57,27 @@ class Clip(NamedTuple):
     def upright(self) -> bool:
         return self.people != 0 and self.video.stem not in NOT_UPRIGHT
 
-    def score(self, settings: TrackerSettings | None = None, first: int = 0,
-              scale: float | None = None) -> dict[str, float]:
-        """With a `scale`, the clip is first encoded again at that size, from the frame `first`."""
+    def score(self, settings: TrackerSettings | None = None, first: int = 0, scale: float | None = None,
+              spoil: Spoil = lambda image, _: image) -> dict[str, float]:
+        """With a `scale`, the clip is first encoded again at that size, from the frame `first`, through `spoil`."""
         with tempfile.TemporaryDirectory() as folder:
             video, result = self.video if scale is None else Path(folder) / "clip.mp4", Path(folder) / "result.csv"
-            factors = np.ones(2) if scale is None else self._encode(video, first, scale)
-            track_recording(video, result, settings=settings)
+            factors = np.ones(2) if scale is None else self._encode(video, first, scale, spoil)
+            verdict = track_recording(video, result, settings=settings).verdict
             rows = {frame + first: [_scaled(row, factors) for row in found]
                     for frame, found in score_clips.read(result).items()}
         labels = score_clips.read(self.video.with_suffix(".csv")) if self.people != 0 else {}
         return score_clips.score({frame: label for frame, label in labels.items() if frame >= first}, rows,
-                                 self.frames - first, self.people)
+                                 self.frames - first, self.people) | {"ok": verdict.status == "ok"}
 
-    def _encode(self, path: Path, first: int, scale: float) -> np.ndarray:
+    def _encode(self, path: Path, first: int, scale: float, spoil: Spoil) -> np.ndarray:
         footage = Footage([self.video])
         (size,) = footage.sizes.values()
         scaled = 2 * np.rint(np.multiply(size, scale / 2)).astype(int)
         with VideoWriter(path, footage.fps) as video:
             for views in islice(footage, first, None):
-                video.write(cv2.resize(*views.images.values(), scaled.tolist(), interpolation=cv2.INTER_AREA))
+                image = cv2.resize(*views.images.values(), scaled.tolist(), interpolation=cv2.INTER_AREA)
+                video.write(spoil(image, np.random.default_rng(views.index)))
         return scaled / size
 
 
@@ -109,11 +126,19 @@ def sources(clips: Sequence[Clip]) -> Iterator[list[str]]:
             yield [name, *_cells([clip.score(settings) for clip in clips])]
 
 
+def verdicts(clips: Sequence[Clip]) -> Iterator[list[str]]:
+    runs = [figures for clip in clips if clip.people != 0
+            for figures in (clip.score(), *(clip.score(scale=0.6, spoil=spoil) for spoil in (murky, boxed)))]
+    for name, low, high in (("under 0.9", 0, 0.9), ("0.9 to 0.97", 0.9, 0.97), ("over 0.97", 0.97, 2)):
+        oks = [figures["ok"] for figures in runs if low <= figures["joints"] < high]
+        yield [name, str(len(oks)), str(sum(oks))]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="Only these clips.")
     parser.add_argument("--data", type=Path, default=Path("../shared"), help="The folder that holds data/.")
-    parser.add_argument("--only", nargs="+", choices=("clips", "starts", "sources"), default=["clips"])
+    parser.add_argument("--only", nargs="+", choices=("clips", "starts", "sources", "verdicts"), default=["clips"])
     arguments = parser.parse_args()
     every = read_clips(arguments.data / "data" / "clips")
     clips = [clip for clip in every if clip.video.stem in arguments.names or not arguments.names]
@@ -124,6 +149,8 @@ def main() -> None:
         print_table(["Clip", "`poses`", "Range"], starts(upright))
     if "sources" in arguments.only:
         print_table(["Without", *columns], sources(upright))
+    if "verdicts" in arguments.only:
+        print_table(["`joints`", "Runs", "Called `ok`"], verdicts(clips))
 
 
 if __name__ == "__main__":

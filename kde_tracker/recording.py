@@ -81,14 +81,14 @@ def track_recording(footage: Footage | Spec | Sequence[Spec], out: File, *, cali
     if hip_centred and not unplaced:
         raise InputError("--hip-centred is for a camera whose place is unknown; leave it out")
     sized = bool(body or (settings and settings.height))
-    if len(cameras) == 1 and cameras[0].placed and not (sized or footage.locates_cameras):
-        log.info("one camera takes distances from the floor at z = 0, which it cannot test; --height lets it")
     pictures = find_backgrounds(backgrounds, footage.sources).values() if backgrounds else ()
     given = [calibration, prior, body, *pictures]
     _check_files(Path(out), overlay, [save_prior, save_body, save_calibration], [*footage.files, *filter(None, given)],
                  rig or {})
     known_prior = None if prior is None else MotionPrior.load(prior)
     known_body = None if body is None else Body.load(body)
+    if len(cameras) == 1 and cameras[0].placed and not (sized or footage.locates_cameras):
+        log.info("one camera takes distances from the floor at z = 0, which it cannot test; --height lets it")
 
     def replay() -> Generator[FrameSet, None, None]:
         with closing(iter(footage)) as frame_sets:

@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,21 @@ def finder():
         return PersonFinder()
     except ModelUnavailableError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_descriptors():
+    """Many tests track the same film, so the network is asked about each picture only once."""
+    from kde_tracker.voting.learned.descriptor import PatchFeatures
+
+    describe, known = PatchFeatures.__call__, {}
+
+    def remembering(self, image):
+        key = self, image.shape, hashlib.sha1(image.tobytes()).digest()
+        if len(known) > 600:
+            del known[next(iter(known))]
+        return known[key] if key in known else known.setdefault(key, describe(self, image))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(PatchFeatures, "__call__", remembering)
+        yield

@@ -21,10 +21,11 @@ from kde_tracker.offline.stance import seen_way, stances
 from kde_tracker.tracking.report import Estimate
 
 ORDER = 3  # of the derivative that is penalised
-CUTOFF = 9.0  # hertz, for a coordinate that is as well known as `SHARP`; one that is less sure is smoothed more
+CUTOFF = 7.5  # hertz, for a coordinate that is as well known as `SHARP`; one that is less sure is smoothed more
 SHARP = np.r_[np.full(3, 0.008), np.full(N_STATE - 3, np.radians(2.0))]  # metres, radians
 PINNED = np.diag((100 / SHARP) ** 2)
 PLANTED, SLIDING = 0.003, 0.05  # metres: of a planted foot from its place; and from which it was not planted after all
+ROLLING = 0.3  # seconds over which a foot is planted more and more firmly
 CONTACT_STEPS = 3
 
 
@@ -40,7 +41,7 @@ def refined(estimates: Sequence[Estimate], pinned: int = 0, contacts: bool = Tru
     posed = _step([[term] for term in measured], posed, penalty)
     planted = list(stances(estimates, _feet(posed))) if contacts else []
     for _ in range(CONTACT_STEPS if contacts else 0):
-        footing = _planted_terms(planted, _feet(posed), estimates[0], pinned)
+        footing = _planted_terms(planted, _feet(posed), times, estimates[0], pinned)
         posed = _step([[term, feet, *[FloorTerm()] * estimate.on_floor]
                        for term, feet, estimate in zip(measured, footing, estimates, strict=True)], posed, penalty)
     return [estimate._replace(pose=one.pose, velocity=velocity)
@@ -86,11 +87,15 @@ def _feet(posed: Sequence[Posed]) -> Array:
     return np.array([one.joints[FEET] for one in posed])
 
 
-def _planted_terms(planted: Sequence[tuple[int, slice]], feet: Array, first: Estimate, pinned: int
+def _planted_terms(planted: Sequence[tuple[int, slice]], feet: Array, times: Array, first: Estimate, pinned: int
                    ) -> list[PlantedTerm]:
     places, weights = feet.copy(), np.zeros(feet.shape[:2])
     for foot, frames in planted:
         known = slice(frames.start, min(frames.stop, pinned)) if frames.start < pinned else frames
         places[frames, foot], weights[frames, foot] = np.median(feet[known, foot], axis=0), PLANTED**-2
+        # A foot rolls on and off the floor, unless that is beyond these frames.
+        landed = times[frames] - times[frames.start] if frames.start else np.inf
+        left = times[frames.stop - 1] - times[frames] if frames.stop < len(times) else np.inf
+        weights[frames, foot] *= np.minimum(np.minimum(landed, left) / ROLLING, 1) ** 4
     weights /= (1 + (seen_way(places - feet, feet, first) / SLIDING) ** 2) ** 2
     return list(map(PlantedTerm, places, weights))

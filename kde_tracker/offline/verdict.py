@@ -9,10 +9,11 @@ from kde_tracker.io.tracks import Track
 from kde_tracker.tracking.person import Person
 
 DOUBTFUL = 0.5  # the `Person.doubt` from which a row is in doubt
-TOLERATED = 0.08  # of a person's time in view that may be in doubt, or lost
 JOINED = 0.3  # seconds between two doubtful spans that are told as one
 MOST_TOLD = 5  # spans
 UNSURE, LOST = "the images disagree with the pose of person {}", "person {} was lost"
+TOLERATED = {UNSURE: 0.35, LOST: 0.08}  # shares of a person's time
+LONGEST = 4.0  # seconds in all that are tolerated, however long the trial
 
 
 class Verdict(NamedTuple):
@@ -32,7 +33,7 @@ class _Record:
     last: float
     frame: int
     spans: dict[str, list[list[float]]] = field(default_factory=lambda: defaultdict(list))  # by reason
-    seconds: float = 0.0  # in doubt
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
 class Judge:
@@ -47,7 +48,7 @@ class Judge:
                 if not spans or record.last - spans[-1][1] > JOINED:
                     spans.append([record.last, person.time])
                 spans[-1][1] = person.time
-                record.seconds += person.time - record.last
+                record.seconds[reason] += person.time - record.last
             record.last, record.frame = person.time, frame
 
     def verdict(self, faults: Sequence[str] = ()) -> Verdict:
@@ -55,7 +56,8 @@ class Judge:
         if not self._records:
             return Verdict("nobody")
         person, record = max(self._records.items(), key=lambda entry: entry[1].last - entry[1].first)
-        told = record.spans if record.seconds > TOLERATED * (record.last - record.first) else {}
+        told = {reason: spans for reason, spans in record.spans.items()
+                if record.seconds[reason] > min(TOLERATED[reason] * (record.last - record.first), LONGEST)}
         reasons = [f"{reason.format(person)} at {_listed(spans)}" for reason, spans in told.items()]
         times = tuple(sorted((start, end) for spans in told.values() for start, end in spans))
         return Verdict("doubtful", "; ".join([*reasons, *faults]), times) if reasons or faults else Verdict("ok")

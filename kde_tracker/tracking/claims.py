@@ -9,14 +9,15 @@ from kde_tracker.arrays import Array
 from kde_tracker.body.posture import REST_PRECISION
 from kde_tracker.body.skeleton import N_JOINTS, N_STATE, STATE_NAMES
 from kde_tracker.fitting.algebra import inverse
-from kde_tracker.fitting.optimiser import System
+from kde_tracker.fitting.optimiser import Posed, System
 from kde_tracker.fitting.terms.depth import DepthTerm
-from kde_tracker.fitting.terms.votes import split_misses
+from kde_tracker.fitting.terms.votes import Vote, split_misses
 from kde_tracker.geometry.camera import Camera
 from kde_tracker.geometry.rig import sees
 from kde_tracker.tracking.track import TrackHypothesis
 
 PLACED = 0.11  # metres: a vote places a joint that is within this of it, its deviation included
+UNPLACED, UNPLACED_JOINTS = 0.12, 3  # metres likewise; and so many joints beyond it make a pose wholly doubtful
 DISPUTED = 2.5  # deviations by which a vote must miss a joint to overrule the silhouette
 # No term measures these. They are reported at rest, with their spread over people (radians).
 UNMEASURED = np.array([name.endswith(("forearm_pronation", "wrist_flexion")) for name in STATE_NAMES])
@@ -24,7 +25,8 @@ UNMEASURED_SPREAD = np.radians([45.0 if "pronation" in name else 25.0 for name i
 # The filter takes each frame's errors for independent, which they are not, and the mesh for exact. So a deviation is
 # what the images of one frame leave open, with a floor for the mismatch of body and mesh (metres or radians).
 MISMATCH = np.array([0.006 if name[-2:] in ("_x", "_y", "_z") else np.radians(1.0) for name in STATE_NAMES])
-LONE_MISMATCH = 2.0  # one camera errs in depth in ways that last
+# One camera errs in depth in ways that last, above all for the arms.
+LONE_MISMATCH = np.array([6.0 if "elbow" in name else 2.5 for name in STATE_NAMES])
 FRAMES = 1.5  # whose evidence is as good as that of all
 ANY_POSE = np.diag(np.r_[np.full(6, 1.0), np.zeros(N_STATE - 6)]) + np.pad(REST_PRECISION, (6, 0))
 
@@ -42,6 +44,12 @@ def seen_joints(track: TrackHypothesis, cameras: Sequence[Camera]) -> Array:
             placed = (placed & (miss < np.minimum(DISPUTED * deviation, PLACED))) | (np.hypot(miss, deviation) < PLACED)
         seen |= placed & sees(cameras[sight.view], joints)
     return seen
+
+
+def doubt(vote: Vote, posed: Posed) -> float:
+    """From 0 to 1: how many of the joints in view a look fails to place where the pose has them."""
+    unplaced = np.hypot(vote.misses(posed)[:, 0], vote.deviations[:, 0]) > UNPLACED
+    return min(float(np.count_nonzero(unplaced & (vote.in_view > 0.5))) / UNPLACED_JOINTS, 1.0)
 
 
 def covariance(track: TrackHypothesis) -> Array:

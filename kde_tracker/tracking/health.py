@@ -30,7 +30,8 @@ CLEAR, CLEAR_JOINTS = 0.05, 8  # metres of deviation; a look with fewer such joi
 OUTVOTING = 3  # cameras, with which it is plain which one is at fault
 ALIGNING_INTERVAL, SETTLING_TIME = 0.1, 0.4  # seconds: between looks at the outlines, and of a track before the first
 MISALIGNED = 4.0  # the `Misalignment.gain` from which a camera is at fault, unless its step is slight
-TOLD_TURN, TOLD_LAG, MOST_LAG = math.radians(0.7), 0.012, 0.15  # radians and seconds of correction
+LEAST_TURN, LEAST_LAG = math.radians(0.25), 0.008  # radians and seconds, of a step that is not slight
+TOLD_TURN, TOLD_LAG, MOST_LAG = math.radians(1.2), 0.02, 0.15  # radians and seconds of correction; less is not told
 PAIR_DOUBT = 0.15  # metres by which two cameras misplace people, about, once their outlines disagree
 BLIND_TIME, BUMP_INTERVAL = 0.3, 0.4  # seconds
 RECALIBRATE = "check which recording is which camera, and calibrate again"
@@ -124,7 +125,8 @@ class RigHealth:
             self._misalignments[view].add(hessian, gradient, ALIGNING_INTERVAL)
         gains = [misalignment.gain for misalignment in self._misalignments]
         worst, pair = int(np.argmax(gains)), len(self._cameras) < OUTVOTING
-        if gains[worst] > MISALIGNED and self._misalignments[worst].exceeds(TOLD_TURN / 3, TOLD_LAG / 2):
+        slight = not self._misalignments[worst].exceeds(math.inf if pair else LEAST_TURN, LEAST_LAG)
+        if gains[worst] > MISALIGNED and not slight:
             self._corrected.add(1 if pair else worst)
             track.identity.remeasure()
         for view in self._corrected:
@@ -138,7 +140,7 @@ class RigHealth:
                                        for index, one in enumerate(self._misalignments)]
         if pair:  # half the evidence keeps a doubt that has been raised
             turned = gains[1] * (1 + bool(self.doubt)) > 2 * MISALIGNED and self._misalignments[1].exceeds(
-                TOLD_TURN / 2, math.inf)
+                LEAST_TURN, math.inf)
             self.doubt = max(self._voted_doubt, PAIR_DOUBT * turned)
 
     def _follow_bumps(self) -> None:

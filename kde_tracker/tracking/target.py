@@ -11,7 +11,7 @@ from kde_tracker.fitting.kalman import Belief
 from kde_tracker.fitting.optimiser import Posed
 from kde_tracker.fitting.terms.motion import Predictor
 from kde_tracker.fitting.terms.votes import Vote
-from kde_tracker.tracking import score
+from kde_tracker.tracking import claims, score
 from kde_tracker.tracking.floor import FloorCheck
 from kde_tracker.tracking.frames import Frame
 from kde_tracker.tracking.identity import FIT_TIME
@@ -88,7 +88,7 @@ class Target:
         for track in self.hypotheses:
             gains.append(track.hold(view, rivals, track.at(time)))
             track.update(frames[-1])
-            track.doubt += DOUBT_RATE * (disagreement(strongest, track.at(time)).any() - track.doubt)
+            track.doubt += DOUBT_RATE * (claims.doubt(track.votes[view].vote, track.at(time).posed) - track.doubt)
         then = leader.at(time)
         self.disputed = bool(disagreement(leader.votes[view].vote, then).any())
         move = look_alike(then, strongest.origin if len(frames[0].sights) == 1 else None)

@@ -21,7 +21,7 @@ from kde_tracker.body.surface import Body
 from kde_tracker.geometry.camera import project_points
 from kde_tracker.tracking.warm_up import stand
 
-CAMERA, ROOM, IMAGE, _ = stand()
+CAMERA, ROOM, IMAGE, _, _ = stand()
 VERTICES = Body().vertices(standing()._replace(angles=REST_ANGLES))
 
 

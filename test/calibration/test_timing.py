@@ -41,7 +41,7 @@ def test_a_camera_of_another_take_cannot_tell_and_the_rest_can():
 
 def test_a_bumped_camera_is_not_taken_for_a_late_one():
     bumped = [*CAMERAS[:2], nudged(CAMERAS[2], np.radians([2, 0, 0, 0, 0, 0]))]
-    findings = check_timing(bumped, [flow_of(each) for each in CAMERAS], {}, 1 / FPS)
+    findings = check_timing(bumped, [flow_of(each) for each in CAMERAS], {}, 1 / FPS, lambda offsets: [])
     faults = [finding for finding in findings if finding.level != "ok"]
     assert [(fault.topic, fault.message[:5]) for fault in faults] == [("calibration", "cam03")]
 

@@ -140,14 +140,29 @@ def test_a_bag_keeps_its_stamps_and_gives_a_lone_camera_its_lens(case, scene, ca
     np.testing.assert_allclose(found.times - 1.7e9, found.frames / 30, atol=2e-6)
     assert track("bag --backgrounds backgrounds --out b.csv") == 1
     assert "several cameras need poses" in capsys.readouterr().err
-    assert track("bag --topic /rig/cam02/image_raw --backgrounds backgrounds --out b.csv") == 0
+    assert track("bag --topic /rig/cam02/image_raw --backgrounds backgrounds --hip-centred --out b.csv") == 0
     assert not read_result("b.csv")[0].placed
 
 
-def test_one_camera_without_calibration_is_hip_centred(case, capsys):
-    assert track("videos/cam01.mp4 --backgrounds backgrounds --out a.csv") == 0
+@pytest.mark.parametrize("option", ["", "--smooth"])
+def test_one_fixed_camera_without_calibration_finds_the_floor_and_the_way_gone(case, scene, capsys, option):
+    figure = scene.figures[0]
+    assert track(f"videos/cam01.mp4 --backgrounds backgrounds --height {figure.body.height} {option} --out a.csv") == 0
     found = read_result("a.csv")[0]
-    assert not found.placed and not found.joints[:, 0].any() and "hip-centred" in capsys.readouterr().err
+    true = np.array([figure.joints(time) for time in found.times])
+    assert found.placed and np.abs(found.joints[..., 2] - true[..., 2]).mean() < 0.05
+    assert np.linalg.norm(found.joints[-1, 0] - found.joints[5, 0]) == pytest.approx(
+        np.linalg.norm(true[-1, 0] - true[5, 0]), abs=0.15)
+    assert "the scale is from the given height" in capsys.readouterr().err
+
+
+def test_a_camera_that_moves_stays_hip_centred_and_says_so(case, capsys):
+    (case / "panned").mkdir()
+    for frame, (_, image) in zip(range(12), open_source("videos/cam01.mp4"), strict=False):
+        cv2.imwrite(f"panned/{frame}.png", np.roll(image, 3 * frame, 1))
+    assert track("panned --out a.csv") == 0
+    found, log = read_result("a.csv")[0], capsys.readouterr().err
+    assert not found.placed and not found.joints[:, 0].any() and "hip-centred" in log and "verdict: " in log
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -22,7 +22,7 @@ def people():
 def test_the_file_has_the_promised_columns_and_units(tmp_path, people):
     with write_result(tmp_path / "a.csv", people).open() as file:
         row = list(csv.DictReader(file))[20]
-    assert list(row)[:4] == ["frame", "time", "person", "pelvis_x"] and list(row) == COLUMNS + PIXEL_COLUMNS
+    assert list(row)[:4] == ["frame", "time", "person", "pelvis_x"] and list(row) == [*COLUMNS, *PIXEL_COLUMNS, "doubt"]
     assert (row["frame"], row["time"], row["person"]) == ("20", "0.666667", "0")
     assert float(row["right_toe_z"]) == pytest.approx(people[20].joints[-1, 2], abs=1e-4)
     assert float(row["right_ankle_rotation_deg"]) == pytest.approx(np.degrees(people[20].state[-1]), abs=1e-3)

@@ -42,7 +42,8 @@ def test_an_arm_that_rises_through_the_t_pose_has_no_jump(miss):
         rotation = Rotation.from_euler("ZX", [miss, roll]).as_matrix()
         before, angles = angles, shoulder_angles(rotation, angles)
         assert before is None or np.abs(angles - before).max() < 0.3
-        assert Rotation.from_matrix(Rotation.from_euler("YXZ", angles).as_matrix() @ rotation.T).magnitude() < 0.15
+        reached = Rotation.from_euler("YXZ", angles).as_matrix()
+        assert Rotation.from_matrix(reached @ rotation.T).magnitude() < 0.03 + 2 * abs(miss)
 
 
 def test_a_correction_becomes_a_move_at_a_bounded_speed_even_after_a_gap():

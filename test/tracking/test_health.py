@@ -71,7 +71,8 @@ def test_two_cameras_that_disagree_say_so_and_their_deviations_cover_the_error()
 def test_a_camera_that_runs_a_frame_late_is_named_and_corrected(finder):
     walk = film(seconds=3.0, cameras=4)
     tracker = walk.tracker()
-    people = follow(tracker, walk.shots[1:], lambda shot, name, _: walk.shots[shot.frame - (name == "cam03")].images[name])
+    people = follow(tracker, walk.shots[1:],
+                    lambda shot, name, _: walk.shots[shot.frame - (name == "cam03")].images[name])
     assert [fault[:23] for fault in tracker.faults] == ["cam03 shows events late"]
     assert mean_error(people[-20:], walk.shots[-20:]) < 0.02
 
@@ -79,6 +80,7 @@ def test_a_camera_that_runs_a_frame_late_is_named_and_corrected(finder):
 def test_cameras_that_cannot_be_reconciled_stop_a_recording(finder, tmp_path):
     scene = make_scene(seconds=1.2, size=(320, 240), cameras=2)
     case = write_case(tmp_path, scene)
-    write_calibration(case / "calibration.toml", scene.cameras | {"cam02": turned(scene.cameras["cam02"], (20.0, 20, 0))})
+    wrong = turned(scene.cameras["cam02"], (20.0, 20, 0))
+    write_calibration(case / "calibration.toml", scene.cameras | {"cam02": wrong})
     with pytest.raises(CalibrationError, match=r"cam01 and cam02 .* calibrate again"):
         track_recording(case / "videos", tmp_path / "result.csv", calibration=case / "calibration.toml")
