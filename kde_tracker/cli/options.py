@@ -63,9 +63,17 @@ def settings_from(arguments: argparse.Namespace, settings: type[Group]) -> Group
 
 def add_footage(parser: argparse.ArgumentParser, required: bool = True) -> None:
     """Give `parser` INPUT... and the options that say how to read it."""
+    add_inputs(parser, required)
+    add_reading(parser)
+
+
+def add_inputs(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument("inputs", nargs="+" if required else "*", metavar="INPUT",
                         help="Video files, a folder of them, folders of images, a bag, a device number or a stream "
                              "URL. A file's stem is its camera's name; NAME=INPUT gives another.")
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("footage")
     group.add_argument("--fps", type=float, metavar="N",
                        help="The true frame rate of videos, as for slow motion, or of image folders; or the rate to "
@@ -88,10 +96,15 @@ def add_footage(parser: argparse.ArgumentParser, required: bool = True) -> None:
 
 def footage_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `io.footage.Footage` that the options of `add_footage` ask for."""
+    return {"inputs": arguments.inputs} | reading_options(arguments)
+
+
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """`footage_options`, without the inputs."""
     offsets = dict(arguments.offsets)
     if len(offsets) < len(arguments.offsets):
         raise InputError("--offsets names a camera twice; give one offset for each")
-    return {name: getattr(arguments, name) for name in ("inputs", *FOOTAGE_OPTIONS)} | {"offsets": offsets}
+    return {name: getattr(arguments, name) for name in FOOTAGE_OPTIONS} | {"offsets": offsets}
 
 
 def _offsets(text: str) -> list[tuple[str, float]]:

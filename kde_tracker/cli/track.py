@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from kde_tracker.cli.options import add_footage, add_settings, footage_options, settings_from
+from kde_tracker.cli.options import add_inputs, add_reading, add_settings, reading_options, settings_from
 from kde_tracker.settings import TrackerSettings
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,13 @@ def add_commands(subparsers: Any) -> None:
     summary = "Track the people in videos, image folders, a bag or a live camera."
     parser = subparsers.add_parser("track", help=summary, description=summary)
     parser.add_argument("--out", required=True, metavar="RESULT.csv", help="A table with a row per frame and person.")
+    add_inputs(parser)
+    add_tracking(parser)
+    parser.set_defaults(run=run)
+
+
+def add_tracking(parser: argparse.ArgumentParser) -> None:
+    """Give `parser` every option of `track` but INPUT and --out. `batch` has them too."""
     for name, (metavar, text) in _FILES.items():
         parser.add_argument("--" + name.replace("_", "-"), metavar=metavar, help=text)
     parser.add_argument("--masks", action="append", default=[], metavar="INPUT",
@@ -44,22 +51,27 @@ def add_commands(subparsers: Any) -> None:
                         help="Track from this time on; in a bag, counted from its first image. Frames keep their "
                              "numbers and times.")
     parser.add_argument("--end", type=float, metavar="SECONDS", help="Track up to this time.")
-    add_footage(parser)
+    add_reading(parser)
     add_settings(parser, TrackerSettings)
-    parser.set_defaults(run=run)
+
+
+def tracking_options(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the options of `add_tracking` ask for: the keyword arguments of `Footage`, and of `track_recording`."""
+    reading = {name: getattr(arguments, name) for name in ("masks", "start", "end")}
+    tracking = {name: getattr(arguments, name) for name in (*_FILES, "smooth")}
+    return reading | reading_options(arguments), tracking | {"settings": settings_from(arguments, TrackerSettings)}
 
 
 def run(arguments: argparse.Namespace) -> None:
     from kde_tracker.io.footage import Footage
 
     started = time.perf_counter()
-    settings = settings_from(arguments, TrackerSettings)
-    footage = Footage(masks=arguments.masks, start=arguments.start, end=arguments.end, **footage_options(arguments))
+    reading, tracking = tracking_options(arguments)
+    footage = Footage(arguments.inputs, **reading)
 
     from kde_tracker.recording import track_recording  # after the quick checks: it brings in numba
 
-    summary = track_recording(footage, arguments.out, settings=settings, smooth=arguments.smooth, progress=_with_bar,
-                              **{name: getattr(arguments, name) for name in _FILES})
+    summary = track_recording(footage, arguments.out, progress=with_bar, **tracking)
     if not summary.rows:
         log.warning("nobody was found. 'kde-tracker check' tests the set-up, and --backgrounds helps where people "
                     "stand still")
@@ -69,9 +81,9 @@ def run(arguments: argparse.Namespace) -> None:
              " and ".join(filter(None, [arguments.out, arguments.overlay])), summary.verdict)
 
 
-def _with_bar(items: Iterable[Item], total: int | None) -> Iterable[Item]:
+def with_bar(items: Iterable[Item], total: int | None, unit: str = "frames") -> Iterable[Item]:
     if not sys.stderr.isatty():
         return items
     from tqdm import tqdm
 
-    return tqdm(items, total=total, unit=" frames", leave=False, dynamic_ncols=True)
+    return tqdm(items, total=total, unit=f" {unit}", leave=False, dynamic_ncols=True)
