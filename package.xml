@@ -26,6 +26,8 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <!-- Only what apt has on every supported Ubuntu. pip brings the rest of setup.py into a virtual environment. -->
+  <exec_depend>python3-filelock</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>

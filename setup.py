@@ -13,7 +13,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["models/*", "ros/*.xml"]},
+    package_data={NAME: ["models/*", "offline/report/*.html", "ros/*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -22,9 +22,12 @@ setup(
     ],
     install_requires=[
         "av>=17,<20",  # each major version removes something
+        "c3d>=0.6",
         "coverage>=7.6.1",  # numba imports any that it finds, and dies of Ubuntu's, which comes with colcon
         "faiss-cpu>=1.7",
+        "filelock",
         "huggingface_hub",
+        "Jinja2>=3",
         "matplotlib>=3.5",
         "mcap>=1.2",
         "numba>=0.56",
@@ -32,6 +35,7 @@ setup(
         "onnx>=1.14",
         "onnxruntime>=1.16",
         "opencv-python-headless>=4.6",
+        "pygltflib>=1.16",
         "PyYAML",
         "rosbags>=0.11",
         "rosbags-image>=0.10",
@@ -52,9 +56,11 @@ setup(
             "ros-std-srvs",
             "ros-visualization-msgs",
         ],
+        "dask": ["distributed>=2024.1"],  # for `batch --scheduler`
         "training": ["scikit-image", "torch>=2.6"],
         "test": [
             "bvhio",
+            "distributed>=2024.1",
             "hypothesis",
             "mcap-ros2-support",
             "pytest",
