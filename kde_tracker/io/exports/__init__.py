@@ -15,6 +15,7 @@ from kde_tracker.io.exports.angles import write_angles
 from kde_tracker.io.exports.bodies import body_of
 from kde_tracker.io.exports.guards import refuse_results
 from kde_tracker.io.exports.markers import MARKER_NAMES, marker_paths
+from kde_tracker.io.exports.timeline import Timeline
 from kde_tracker.io.exports.trc import write_trc
 from kde_tracker.io.mocap import write_bvh
 from kde_tracker.io.outputs import check_outputs
@@ -84,7 +85,7 @@ def export_result(result: str | Path, out: str | Path, *, kind: str | None = Non
             from kde_tracker.io.exports.c3d import write_c3d
 
             points = np.hstack([marker_paths(track, body_of(track, body)), track.evenly(track.joints)[0]])
-            write_c3d(path, track, MARKER_NAMES + JOINT_NAMES, points)
+            write_c3d(path, Timeline.of(track), MARKER_NAMES + JOINT_NAMES, points)
         elif kind == "mot":
             from kde_tracker.io.exports.opensim import write_mot
 
@@ -96,7 +97,7 @@ def export_result(result: str | Path, out: str | Path, *, kind: str | None = Non
 
             write_marker_trial(path, track, body_of(track, body), model, mass)
         else:
-            write_trc(path, track, JOINT_NAMES, track.evenly(track.joints)[0])
+            write_trc(path, Timeline.of(track), JOINT_NAMES, track.evenly(track.joints)[0])
     return written
 
 

@@ -10,24 +10,23 @@ import numpy as np
 from kde_tracker.archive import replacing
 from kde_tracker.arrays import Array
 from kde_tracker.errors import InputError
-from kde_tracker.io.tracks import Track
+from kde_tracker.io.exports.timeline import Timeline
 
 LAST_FRAME = 65535  # that the header can count; readers disagree about longer files
 
 
-def write_c3d(path: Path, track: Track, names: Sequence[str], points: Array) -> None:
-    """`points` is (frames of `Track.evenly`, names, 3), metres, world frame. In a gap they are marked as invalid."""
+def write_c3d(path: Path, timeline: Timeline, names: Sequence[str], points: Array) -> None:
+    """`points` is (frames, names, 3), metres, world frame. In a gap they are marked as invalid."""
     if len(points) >= LAST_FRAME:
-        raise InputError(f"person {track.id} spans {len(points)} frames, and a C3D file holds under {LAST_FRAME}; "
+        raise InputError(f"{path} would have {len(points)} frames, and a C3D file holds under {LAST_FRAME}; "
                          "export a TRC file, or track the recording in parts with --start and --end")
     rows = np.zeros((*points.shape[:2], 5), np.float32)  # the place, a residual, and which cameras saw it
     rows[..., :3] = 1000 * points
-    rows[track.evenly(track.times)[2], :, 3] = -1
-    writer = c3d.Writer(point_rate=track.fps, point_units="mm")
+    rows[timeline.in_gap, :, 3] = -1
+    writer = c3d.Writer(point_rate=timeline.fps, point_units="mm")
     writer.set_point_labels(names)
     writer.set_screen_axis("+X", "+Z")
-    first = int(track.frames[0]) + 1
-    writer.set_start_frame(first if first + len(points) <= LAST_FRAME else 1)
+    writer.set_start_frame(int(timeline.numbers[0]) if timeline.numbers[-1] < LAST_FRAME else 1)
     frames = np.empty((len(rows), 2), object)
     for frame, row in zip(frames, rows, strict=True):
         frame[0], frame[1] = row, np.empty((0, 0))

@@ -1,14 +1,40 @@
 """OpenSim's XML files: the marker set, the set-ups for scaling and inverse kinematics, and a model without limits."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from kde_tracker.archive import replacing
+from kde_tracker.arrays import Array
 from kde_tracker.errors import InputError
 from kde_tracker.io.exports.markers import MARKER_NAMES
 from kde_tracker.io.exports.opensim.model import CARRIERS, COORDINATES, SEGMENTS, WEIGHTS, ScaledModel
+
+
+class Files(NamedTuple):
+    """The names of one trial's files, which lie in one folder. OpenSim writes the last two."""
+
+    trial: str
+    static: str
+    markers: str
+    scale: str
+    ik: str
+    generic: str
+    scaled: str
+    motion: str
+
+    @classmethod
+    def beside(cls, trial: str) -> "Files":
+        return cls(trial, *(f"{Path(trial).stem}_{ending}" for ending in (
+            "static.trc", "markers.xml", "scale.xml", "ik.xml", "generic.osim", "scaled.osim", "ik.mot")))
+
+    @property
+    def subject(self) -> str:
+        """A name that OpenSim accepts for a model."""
+        return re.sub(r"[^\w-]", "_", Path(self.trial).stem)
 
 
 def _element(tag: str, name: str = "", children: Iterable[Element] = (), **properties: object) -> Element:
@@ -37,25 +63,30 @@ def marker_set(model: ScaledModel) -> Element:
     """The markers on the generic model. Scaling it carries them to their places on this person."""
     return _document(_set("MarkerSet", (
         _element("Marker", name, socket_parent_frame=f"/bodyset/{body}", location=_numbers(place / model.scales[body]),
-                 fixed=True) for name, body, place in zip(MARKER_NAMES, CARRIERS, model.markers, strict=True))))
+                 fixed=False) for name, body, place in zip(MARKER_NAMES, CARRIERS, model.markers, strict=True))))
 
 
-def scale_setup(model: ScaledModel, name: str, mass: float | None, generic: str, markers: str, scaled: str) -> Element:
-    """The lengths are known, so the factors are given, and no static trial is needed. The last three name files."""
+def scale_setup(files: Files, model: ScaledModel, mass: float | None, static_times: Array) -> Element:
+    """The lengths are known, so the factors are given. The static trial fits the markers to the model's version."""
     scales = _set("ScaleSet", (_element("Scale", scales=_numbers(factors), segment=body, apply=True)
                                for body, factors in model.scales.items()))
-    return _document(_element("ScaleTool", name, mass=mass or -1, children=[
-        _element("GenericModelMaker", model_file=generic, marker_set_file=markers),
+    return _document(_element("ScaleTool", files.subject, mass=mass or -1, children=[
+        _element("GenericModelMaker", model_file=files.generic, marker_set_file=files.markers),
         _element("ModelScaler", children=[scales], apply=True, scaling_order="manualScale",
-                 preserve_mass_distribution=True, output_model_file=scaled),
-        _element("MarkerPlacer", apply=False)]))
+                 preserve_mass_distribution=True),
+        _element("MarkerPlacer", children=[_tasks()], apply=True, marker_file=files.static,
+                 time_range=_numbers(static_times[[0, -1]]), output_model_file=files.scaled)]))
 
 
-def inverse_kinematics_setup(name: str, times: Iterable[float], scaled: str, trc: str, motion: str) -> Element:
-    tasks = _set("IKTaskSet", (_element("IKMarkerTask", marker, apply=bool(weight), weight=weight)
-                               for marker, weight in zip(MARKER_NAMES, WEIGHTS, strict=True)))
-    return _document(_element("InverseKinematicsTool", name, [tasks], model_file=scaled, marker_file=trc, accuracy=1e-6,
-                              time_range=_numbers(times), output_motion_file=motion))
+def inverse_kinematics_setup(files: Files, times: Array) -> Element:
+    return _document(_element("InverseKinematicsTool", files.subject, [_tasks()], model_file=files.scaled,
+                              marker_file=files.trial, accuracy=1e-6, time_range=_numbers(times[[0, -1]]),
+                              output_motion_file=files.motion))
+
+
+def _tasks() -> Element:
+    return _set("IKTaskSet", (_element("IKMarkerTask", marker, apply=bool(weight), weight=weight)
+                              for marker, weight in zip(MARKER_NAMES, WEIGHTS, strict=True)))
 
 
 def unclamped(path: str | Path) -> Element:
