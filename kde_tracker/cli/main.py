@@ -15,7 +15,7 @@ from kde_tracker.errors import KdeTrackerError
 from kde_tracker.io.addresses import hide_secrets
 
 # Modules of this package. Each has `add_commands(subparsers)`, whose parsers set `run(arguments) -> status or None`.
-COMMANDS = ("track", "export", "plot", "calibrate", "check", "prior", "voter")
+COMMANDS = ("track", "batch", "report", "export", "plot", "calibrate", "check", "prior", "voter")
 FAILED, INTERRUPTED = 1, 130
 
 
