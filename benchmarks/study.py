@@ -10,16 +10,22 @@ The exports are those of generated motion with a gap in it, and of any results t
 
 import argparse
 import logging
+import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import find_peaks, savgol_filter
 from scipy.spatial import cKDTree
 
-from benchmarks.cases import print_table
+from benchmarks import score
+from benchmarks.cases import Case, print_table
+from kde_tracker import track_recording
+from kde_tracker.arrays import Array
 from kde_tracker.body.kinematics import joint_centres, state_of
 from kde_tracker.body.pose import Motion
 from kde_tracker.body.skeleton import JOINT_NAMES, N_JOINTS, N_STATE
@@ -30,12 +36,19 @@ from kde_tracker.io.exports.bodies import body_of
 from kde_tracker.io.mocap.armature import HUMANOID_NAMES
 from kde_tracker.io.results import ResultWriter
 from kde_tracker.io.tracks import read_result
+from kde_tracker.offline.analysis import Analysis
+from kde_tracker.offline.gait import SIDES
 from kde_tracker.synthetic.motion import random_motion
 from kde_tracker.synthetic.people import placed
+from kde_tracker.synthetic.scene import make_scene, write_case
 from kde_tracker.tracking.person import Person
 
-CONSUMERS = Path(__file__).parent / "consumers"
+CONSUMERS = Path(__file__).resolve().parent / "consumers"
 ACTIVITIES = ("walking", "circling", "running", "squatting", "jumping_jacks", "dancing", "cartwheel")
+GAITS = {"rendered/walk": ("cam01", "cam02", "cam03", "cam04"), "rendered/jog": ("cam01", "cam03"),
+         "real/opencap_walk": ("cam01",)}
+MATCHED = 0.15  # seconds between a heel strike and the true one that it is taken for
+TRIALS = 30
 GAP = range(50, 56)  # frames
 LEGS = {"hip_flexion": "hip_flexion", "hip_adduction": "", "hip_rotation": "", "knee_angle": "knee_flexion",
         "ankle_angle": "ankle_flexion"}  # the model's coordinates, and our angles that mean the same
@@ -62,7 +75,7 @@ def results(folder: Path, given: Sequence[Path]) -> Iterator[Path]:
 
 
 def run(*words: object) -> None:
-    if (process := subprocess.run(list(map(str, words)), capture_output=True, text=True, cwd=tempfile.gettempdir())).returncode:
+    if (process := subprocess.run(list(map(str, words)), capture_output=True, text=True)).returncode:
         sys.exit(process.stdout + process.stderr)
 
 
@@ -85,8 +98,8 @@ def opensim(folder: Path, arguments: argparse.Namespace) -> None:
                 f"{1000 * np.median(found['marker_error'][same]):.0f}",
                 f"{np.abs(points - 1000 * joints)[~in_gap].max():.2f}"]
 
-    print_table(["Motion", "Legs, IK against `.mot`: mean / worst, °", "Arms: median, °", "`.mot` against our flexions, °",
-                 "Marker error, mm", "C3D, worst joint, mm"], map(row, results(folder, arguments.results)))
+    print_table(["Motion", "Legs: mean / worst, °", "Arms: median, °", "`.mot` against our flexions, °",
+                 "Marker error, mm", "C3D: worst joint, mm"], map(row, results(folder, arguments.results)))
 
 
 def blender(folder: Path, arguments: argparse.Namespace) -> None:
@@ -107,14 +120,82 @@ def blender(folder: Path, arguments: argparse.Namespace) -> None:
                   for frame, vertices in enumerate(found["vertices"])]
         return [*cells, f"{1000 * np.mean(misses):.1f} / {1000 * np.max(misses):.0f}"]
 
-    print_table(["Motion", "BVH, worst joint, mm", "glTF, worst joint, mm", "glTF's skin against ours: mean / worst, mm"],
+    print_table(["Motion", "BVH: worst joint, mm", "glTF: worst joint, mm", "glTF's skin: mean / worst, mm"],
                 map(row, results(folder, arguments.results)))
+
+
+def true_steps(case: Case) -> dict[str, Array]:
+    """Each side's heel strikes in seconds and step lengths in metres, (steps, 2), from the truth's hips and ankles.
+
+    A foot strikes when its ankle is farthest ahead of the hips (Zeni's rule). Its print is where the ankle then is
+    slowest, and a step is the distance between two prints along the path of the hips.
+    """
+    fps, joints = case.footage().fps, np.array([next(iter(people.values())) for people in case.truth.values()])
+    hips, ankles = (joints[:, [score.JOINTS.index(f"{side}_{name}") for side in SIDES], :2] for name in ("hip", "ankle"))
+    way = savgol_filter(hips.mean(axis=1), int(fps) | 1, 2, deriv=1, axis=0)
+    way /= np.linalg.norm(way, axis=1, keepdims=True)
+    reach = np.einsum("nsi,ni->sn", ankles - hips.mean(axis=1, keepdims=True), way)
+    strikes = sorted((peak, side) for side in (0, 1) for peak in find_peaks(reach[side], height=0.1, distance=fps / 2)[0])
+    steps: dict[str, list[tuple[float, float]]] = {side: [] for side in SIDES}
+    last = None
+    for peak, side in strikes:
+        before, top, after = reach[side, peak - 1:peak + 2]
+        speeds = np.linalg.norm(np.gradient(ankles[:, side], axis=0), axis=1)[peak:peak + round(0.35 * fps)]
+        still = peak + speeds.argmin()
+        whole = last is not None and still < len(joints) - 1
+        length = (ankles[still, side] - ankles[last]) @ way[(still + last[0]) // 2] if whole else np.nan
+        steps[SIDES[side]].append(((min(case.truth) + peak + (before - after) / (before - 2 * top + after) / 2) / fps,
+                                   length))
+        last = still, side
+    return {side: np.array(rows) for side, rows in steps.items()}
+
+
+def gait(folder: Path, arguments: argparse.Namespace) -> None:
+    def row(name: str, camera: str, smooth: bool) -> list[str]:
+        case = Case(arguments.shared / "data" / name, [camera])
+        track_recording(case.footage(), folder / "a.csv", calibration=case.folder / "calibration.toml",
+                        backgrounds=case.folder / "backgrounds", smooth=smooth)
+        steps, truth = Analysis(max(read_result(folder / "a.csv"), key=len)).steps, true_steps(case)
+        errors = np.array([min(((step.heel_strike, step.length) - truth[step.side]).tolist(), key=lambda e: abs(e[0]))
+                           for step in steps]).reshape(-1, 2)
+        errors = errors[np.abs(errors[:, 0]) < MATCHED]
+        times, lengths = 1000 * errors[:, 0], 100 * errors[np.isfinite(errors[:, 1]), 1]
+        return [f"`{case.folder.name}`, {camera}", "yes" * smooth, f"{len(errors)} of {sum(map(len, truth.values()))}",
+                str(len(steps) - len(errors)), *(f"{np.abs(each).mean():.{digits}f} ({each.mean():+.{digits}f})"
+                                                 if len(each) else "" for each, digits in ((times, 0), (lengths, 1)))]
+
+    print_table(["Case", "`--smooth`", "Heel strikes found", "False", "Their error (bias), ms",
+                 "Step length's error (bias), cm"],
+                (row(name, camera, smooth) for name, cameras in GAITS.items() for camera in cameras
+                 for smooth in (False, True)))
+
+
+def batch(folder: Path, arguments: argparse.Namespace) -> None:
+    """Whole processes, on one-camera trials of three seconds."""
+    (trials := folder / "trials").mkdir()
+    for seed, activity in enumerate(("circling", "squatting", "waving")):
+        case = write_case(folder / activity, make_scene([activity], cameras=1, seed=seed))
+        for number in range(seed, TRIALS, 3):
+            shutil.copy(case / "videos" / "cam01.mp4", trials / f"{number}.mp4")
+
+    def seconds(*words: object) -> float:
+        started = time.perf_counter()
+        run(sys.executable, "-m", "kde_tracker.cli", *words)
+        return time.perf_counter() - started
+
+    seconds("batch", trials, "--end", 0.5, "--out", folder / "warm")  # compiles, and fills the file cache
+    alone = sum(seconds("track", trials / f"{number}.mp4", "--out", folder / "a.csv") for number in range(3)) / 3
+    one, two, again = (seconds("batch", trials, "--jobs", jobs, "--out", folder / str(jobs)) for jobs in (1, 2, 2))
+    print_table([f"{TRIALS} trials", "Seconds", "Times as fast as one job"],
+                ([label, f"{taken:.1f}", f"{one / taken:.2f}"] for label, taken in (
+                    ("`track` on each, from the mean of three", TRIALS * alone), ("`batch --jobs 1`", one),
+                    ("`batch --jobs 2`", two), ("The same again", again))))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(required=True)
-    for measure in (opensim, blender):
+    for measure in (opensim, blender, gait, batch):
         command = commands.add_parser(measure.__name__)
         command.set_defaults(measure=measure)
         if measure in (opensim, blender):
@@ -122,6 +203,8 @@ def main() -> None:
             if measure is opensim:
                 command.add_argument("model", type=Path)
             command.add_argument("results", type=Path, nargs="*")
+        if measure is gait:
+            command.add_argument("--shared", type=Path, default=Path("../shared"), help="holds data/rendered")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:

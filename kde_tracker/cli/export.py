@@ -4,7 +4,7 @@ import argparse
 import logging
 from typing import Any
 
-from kde_tracker.cli.options import add_result
+from kde_tracker.cli.options import add_result, add_upright
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,7 @@ def add_commands(subparsers: Any) -> None:
                              "typical build with the result's bone lengths.")
     parser.add_argument("--world-frame", default="world", metavar="NAME",
                         help="Bag: the name of the world's frame. Default: %(default)s.")
-    parser.add_argument("--calibration", metavar="FILE",
-                        help="The result's calibration, whose cameras show which way is up. Default: judged from the "
-                             "people.")
-    parser.add_argument("--up", metavar="AXIS", help="Or the world's up axis: x, y or z, or as in --up=-z.")
+    add_upright(parser)
     parser.set_defaults(run=run)
 
 

@@ -119,3 +119,11 @@ def add_result(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("result", metavar="RESULT.csv", help="A file from 'kde-tracker track'.")
     parser.add_argument("--person", type=int, action="append", default=[], dest="people", metavar="ID",
                         help="Only this person; may be repeated. Default: everybody.")
+
+
+def add_upright(parser: argparse.ArgumentParser) -> None:
+    """Give `parser` the two ways to say which way is up in a result."""
+    parser.add_argument("--calibration", metavar="FILE",
+                        help="The result's calibration, whose cameras show which way is up. Default: judged from the "
+                             "people.")
+    parser.add_argument("--up", metavar="AXIS", help="Or the world's up axis: x, y or z, or as in --up=-z.")

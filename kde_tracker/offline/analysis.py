@@ -1,6 +1,6 @@
 """What one person did in a trial, in figures: gait, repetitions and ranges of motion."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class Analysis:
 
     @property
     def figures(self) -> list[Figure]:
-        duration = Figure("duration", "", "s", float(np.ptp(self.track.times)))
+        duration = Figure("duration", "", "s", seconds_in_view(self.track))
         return [duration, *self.gait, *self.repetitions, *self.ranges]
 
     @cached_property
@@ -106,11 +106,11 @@ class Analysis:
                     if seen.mean() >= LEAST_SEEN:
                         yield angle, side, self.degrees[prefix + angle][seen]
 
-    def events(self) -> list[tuple[float, str, str]]:
-        """Each event's time, name and side, in order of time."""
-        events = [(time, name, step.side) for step in self.steps
-                  for name, time in (("heel_strike", step.heel_strike), ("toe_off", step.toe_off))]
-        events += [(time, f"{exercise.angle}_{moment}", exercise.side) for exercise in self.exercises
+    def events(self) -> list[tuple[float, str, str, float]]:
+        """Each event's time, name and side, and a heel strike's step length, in order of time."""
+        events = [(time, name, step.side, length) for step in self.steps for name, time, length in (
+            ("heel_strike", step.heel_strike, step.length), ("toe_off", step.toe_off, np.nan))]
+        events += [(time, f"{exercise.angle}_{moment}", exercise.side, np.nan) for exercise in self.exercises
                    for one in exercise.repetitions for moment, time in zip(one._fields[:3], one, strict=False)]
         return sorted(event for event in events if np.isfinite(event[0]))
 
@@ -127,6 +127,6 @@ def _asymmetry(left: Figure, right: Figure) -> Figure:
     return Figure(f"{left.name}_asymmetry", "", "%", 200 * (left.value - right.value) / total if total else np.nan)
 
 
-def main_track(tracks: Sequence[Track]) -> Track:
-    """The person who was there longest, on whom the verdict is."""
-    return max(tracks, key=lambda track: track.times[-1] - track.times[0])
+def seconds_in_view(track: Track) -> float:
+    """A trial's verdict is on the person who has most."""
+    return float(track.times[-1] - track.times[0])

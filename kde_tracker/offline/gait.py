@@ -123,7 +123,7 @@ def find_bouts(track: Track) -> list[Bout]:
 def _runs(legs: _Legs) -> list[list[tuple[float, int]]]:
     """The landings and their sides, cut wherever the feet do not take turns at a walker's pace."""
     runs: list[list[tuple[float, int]]] = []
-    for landing, side in sorted((landing, side) for side in (0, 1) for landing in legs.landings(side)):
+    for landing, side in sorted((time, foot) for foot in (0, 1) for time in legs.landings(foot)):
         if not runs or side == runs[-1][-1][1] or not (
                 STEP_TIMES[0] < (landing - runs[-1][-1][0]) / legs.fps < STEP_TIMES[1]):
             runs.append([])
