@@ -131,11 +131,13 @@ def true_steps(case: Case) -> dict[str, Array]:
     slowest, and a step is the distance between two prints along the path of the hips.
     """
     fps, joints = case.footage().fps, np.array([next(iter(people.values())) for people in case.truth.values()])
-    hips, ankles = (joints[:, [score.JOINTS.index(f"{side}_{name}") for side in SIDES], :2] for name in ("hip", "ankle"))
+    hips, ankles = (joints[:, [score.JOINTS.index(f"{side}_{name}") for side in SIDES], :2]
+                    for name in ("hip", "ankle"))
     way = savgol_filter(hips.mean(axis=1), int(fps) | 1, 2, deriv=1, axis=0)
     way /= np.linalg.norm(way, axis=1, keepdims=True)
     reach = np.einsum("nsi,ni->sn", ankles - hips.mean(axis=1, keepdims=True), way)
-    strikes = sorted((peak, side) for side in (0, 1) for peak in find_peaks(reach[side], height=0.1, distance=fps / 2)[0])
+    strikes = sorted((peak, side) for side in (0, 1)
+                     for peak in find_peaks(reach[side], height=0.1, distance=fps / 2)[0])
     steps: dict[str, list[tuple[float, float]]] = {side: [] for side in SIDES}
     last = None
     for peak, side in strikes:

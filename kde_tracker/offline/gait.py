@@ -26,7 +26,7 @@ STEP_TIMES = (0.18, 1.4)  # seconds
 SLOWEST_RUN = 0.6  # seconds a step
 LEAST_STEPS = 4  # landings in a row, unless the recording is too short for so many
 # Shares of the speed at which a planted foot goes back: where it has landed, and where a runner's has left.
-LANDED, LEFT_RUNNING = 0.25, 0.85
+LANDED, LEFT_RUNNING = 0.15, 0.85
 RUNNING = 0.57  # the share of a stride from landing to the toe's hindmost, under which people run
 BOTH_DOWN, FOOT_FLAT, TOE_DOWN = 0.1, (0.2, 0.5), (0.25, 0.75)  # shares of the stance
 BELT = 0.5  # the share of the walking speed at which planted feet slide, from which the ground itself moves
@@ -172,7 +172,7 @@ def _bout(legs: _Legs, run: list[tuple[float, int]]) -> Bout:
             handover = landings[index] + BOTH_DOWN * usual(stance)
             carried = -legs.moved(toes[index - 1], before, handover) - legs.moved(ankles[index], handover, now)
         step, way = prints[index] - prints[index - 1] + carried, legs.moved(legs.path, before, now) + carried
-        way /= max(np.linalg.norm(way), 1e-9)
+        way /= np.linalg.norm(way) + 1e-9
         steps[index] = replace(steps[index], duration=(now - before) / legs.fps, length=float(step @ way),
                                width=float((step[1] * way[0] - step[0] * way[1]) * (1 - 2 * sides[index])))
     return Bout(steps, running, overground)

@@ -79,21 +79,23 @@ def _repetitions(track: Track, times: Array, left: Array, right: Array, side: st
     for rows in track.stretches:
         smooth = gaussian_filter1d(angle[rows], SMOOTHING * track.fps, mode="nearest")
         for repetitions, sign in zip(ways, (1, -1), strict=True):
-            for start, turn, end in _excursions(sign * smooth, least) + rows.start:
+            for before, start, turn, end, after in _excursions(sign * smooth, least) + rows.start:
                 if times[end] - times[start] < LONGEST:
-                    repetitions.append(Repetition(*times[[start, turn, end]].tolist(),
-                                                  *(float(np.ptp(each[start:end + 1])) for each in (left, right))))
+                    ranges = (float(np.ptp(each[before:after + 1])) for each in (left, right))
+                    repetitions.append(Repetition(*times[[start, turn, end]].tolist(), *ranges))
     return max(ways, key=len)  # rest is where the recording starts and ends: that way has one more
 
 
 def _excursions(values: Array, least: float) -> Array:
-    """The start, peak and end of each rise and fall by at least `least`, (count, 3), indices."""
+    """Each rise and fall by at least `least`, (count, 5), indices: a low, the start, the peak, the end and a low."""
     peaks = find_peaks(values, prominence=least)[0]
     lows = [first + values[first:last + 1].argmin() for first, last in pairwise([0, *peaks, len(values) - 1])]
     found = []
     for peak, (before, after) in zip(peaks, pairwise(lows), strict=True):
         rests = [values[low] + RESTING * (values[peak] - values[low]) for low in (before, after)]
         if values[peak] - max(values[before], values[after]) >= least:
-            found.append((peak - np.argmax(values[before:peak + 1][::-1] <= rests[0]), peak,
-                          peak + np.argmax(values[peak:after + 1] <= rests[1])))
-    return np.array(found, int).reshape(-1, 3)
+            start = peak - np.argmax(values[before:peak + 1][::-1] <= rests[0])
+            end = peak + np.argmax(values[peak:after + 1] <= rests[1])
+            near = (end - start) // 2  # a low that is farther off belongs to a pause, or to another exercise
+            found.append((max(before, start - near), start, peak, end, min(after, end + near)))
+    return np.array(found, int).reshape(-1, 5)

@@ -1,24 +1,36 @@
 """Each export is opened by a reader that is not ours, and must give the tracked joint centres to 1 mm."""
 
 import io
+import json
 import resource
 import sqlite3
+import struct
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
+import c3d
 import cv2
 import numpy as np
 import pytest
 import yaml
 from result_samples import SETTLING, joints_of, tracked, write_result
+from scipy.spatial.transform import Rotation
 
+from kde_tracker.body.clinical import SHOULDER_NAMES
+from kde_tracker.body.kinematics import joint_centres, pose_of
 from kde_tracker.body.skeleton import JOINT_NAMES, STATE_NAMES
+from kde_tracker.body.surface import Body
 from kde_tracker.cli.main import main
+from kde_tracker.io.exports.bodies import body_of, body_with
+from kde_tracker.io.mocap.armature import HUMANOID_NAMES
 from kde_tracker.io.tracks import read_result
+from kde_tracker.motion.clips import joint_angles
 from kde_tracker.render.plots import plot_angles
 
 FRAMES = [*range(3, 30), *range(33, 50), *range(80, 90)]  # with a short gap and a long one
 ROWS = np.subtract(FRAMES, FRAMES[0])
+HUMANOID = [HUMANOID_NAMES[name] for name in JOINT_NAMES]
 
 
 @pytest.fixture(scope="module")
@@ -39,14 +51,14 @@ def worst_mm(found, person):
     return 1000 * np.linalg.norm(found - joints_of(person), axis=2).max()
 
 
-def read_bvh(path):
+def read_bvh(path, names=JOINT_NAMES):
     bvhio = pytest.importorskip("bvhio")
     root = bvhio.readAsHierarchy(str(path))
     nodes = {node.Name: node for node, _, _ in root.layout()}
     joints = []
     for frame in range(bvhio.readAsBvh(str(path)).FrameCount):
         root.loadPose(frame)
-        joints.append([list(nodes[name].PositionWorld) for name in JOINT_NAMES])
+        joints.append([list(nodes[name].PositionWorld) for name in names])
     return np.array(joints)[..., [2, 0, 1]] / 100
 
 
@@ -63,6 +75,114 @@ def test_bvh_with_fixed_lengths_moves_only_the_root(tmp_path, result, people):
     assert run("export", result, "--person", 2, "--fixed-lengths", "--out", tmp_path / "rigid.bvh") == 0
     assert (tmp_path / "rigid.bvh").read_text().count("Xposition") == 1
     np.testing.assert_allclose(read_bvh(tmp_path / "rigid.bvh")[SETTLING:], joints_of(people[1])[SETTLING:], atol=5e-4)
+
+
+def test_a_humanoid_bvh_rests_in_a_t_pose_and_moves_the_same(tmp_path, result, people):
+    assert run("export", result, "--person", 2, "--t-pose", "--out", tmp_path / "a.bvh") == 0
+    assert worst_mm(read_bvh(tmp_path / "a.bvh", HUMANOID), people[1]) < 1
+    root = pytest.importorskip("bvhio").readAsHierarchy(str(tmp_path / "a.bvh"))
+    root.loadRestPose()
+    assert_t_pose({node.Name: np.array(node.PositionWorld) / 100 for node, _, _ in root.layout()})
+
+
+def assert_t_pose(places):
+    for side, sign in (("Left", 1), ("Right", -1)):
+        arm, leg, foot = (places[side + end] - places[side + start] for start, end in (
+            ("Arm", "Hand"), ("UpLeg", "Foot"), ("Foot", "ToeBase")))
+        assert sign * arm[0] > 0.999 * np.linalg.norm(arm) and -leg[1] > 0.999 * np.linalg.norm(leg) and foot[2] > 0.1
+
+
+class Glb:
+    """A player of binary glTF, as its specification has it."""
+
+    def __init__(self, path):
+        data = path.read_bytes()
+        magic, version, size, length = struct.unpack("<4s3I", data[:16])
+        assert (magic, version, size) == (b"glTF", 2, len(data))
+        self.json, self.blob = json.loads(data[20:20 + length]), data[28 + length:]
+
+    def array(self, index):
+        accessor = self.json["accessors"][index]
+        view = self.json["bufferViews"][accessor["bufferView"]]
+        return np.frombuffer(self.blob[view["byteOffset"]:][:view["byteLength"]], {5126: "<f4", 5123: "<u2"}[
+            accessor["componentType"]]).reshape(accessor["count"], -1)
+
+    def posed(self, frame=None):
+        """Each node's place by name, and the skin's vertices; with no frame, at rest."""
+        nodes, (animation,), (skin,) = [dict(node) for node in self.json["nodes"]], *map(self.json.get, (
+            "animations", "skins"))
+        for channel in animation["channels"] * (frame is not None):
+            values = self.array(animation["samplers"][channel["sampler"]]["output"])
+            nodes[channel["target"]["node"]][channel["target"]["path"]] = values[frame].astype(float)
+        world, waiting = {}, [(index, np.eye(4)) for index in self.json["scenes"][0]["nodes"]]
+        for index, parent in waiting:
+            local = np.eye(4)
+            local[:3, :3] = Rotation.from_quat(nodes[index].get("rotation", (0, 0, 0, 1))).as_matrix()
+            local[:3, 3] = nodes[index].get("translation", 0)
+            world[index] = parent @ local
+            waiting += [(child, world[index]) for child in nodes[index].get("children", ())]
+        moves = np.array([world[joint] for joint in skin["joints"]]) @ self.array(
+            skin["inverseBindMatrices"]).reshape(-1, 4, 4).transpose(0, 2, 1)
+        points, joints, weights = (self.array(self.json["meshes"][0]["primitives"][0]["attributes"][name])
+                                   for name in ("POSITION", "JOINTS_0", "WEIGHTS_0"))
+        vertices = np.einsum("vk,vkij,vj->vi", weights, moves[joints], np.insert(points, 3, 1, axis=1))
+        return {nodes[index]["name"]: matrix[:3, 3] for index, matrix in world.items()}, vertices[:, :3]
+
+
+def test_gltf_has_the_skinned_body_in_a_t_pose_and_moves_it(tmp_path, result, people):
+    body = body_with(people[0][89].proportions)
+    body = replace(body, coefficients=body.coefficients + 3 * (np.arange(len(body.coefficients)) == 9))  # a belly
+    body.save(tmp_path / "body.npz")
+    assert run("export", result, "--person", 0, "--body", tmp_path / "body.npz", "--out", tmp_path / "a.glb") == 0
+    glb = Glb(tmp_path / "a.glb")
+    places, vertices = glb.posed()
+    assert_t_pose(places)
+    assert abs(vertices[:, 1].min()) < 1e-4 and abs(vertices[:, 1].max() - body.height) < 0.08
+    joints = np.array([[places[name] for name in HUMANOID] for places, _ in map(glb.posed, ROWS)])
+    assert worst_mm(joints[..., [2, 0, 1]], people[0]) < 1
+    misses = np.linalg.norm(glb.posed(46)[1][:, [2, 0, 1]] - body.vertices(pose_of(people[0][49].state)), axis=1)
+    assert misses.mean() < 0.002 and misses.max() < 0.04
+    np.testing.assert_allclose(glb.array(glb.json["animations"][0]["samplers"][0]["input"])[-1], 86 / 30, atol=1e-4)
+
+
+def test_a_body_is_recovered_from_a_results_lengths(tmp_path):
+    body = Body.random(np.random.default_rng(5))
+    person = replace(tracked(0, [0])[0], proportions=body.proportions)
+    person = replace(person, joints=joint_centres(pose_of(person.state), body.proportions))
+    found = body_of(read_result(write_result(tmp_path / "a.csv", {0: person}))[0])
+    assert abs(found.height - body.height) < 0.003
+    np.testing.assert_allclose(found.proportions.bone_offsets, body.proportions.bone_offsets, atol=5e-4)
+
+
+@pytest.mark.filterwarnings("ignore:No analog data")
+def test_c3d_has_joints_and_markers_and_marks_gaps(tmp_path, result, people):
+    assert run("export", result, "--person", 0, "--out", tmp_path / "a.c3d") == 0
+    with (tmp_path / "a.c3d").open("rb") as file:
+        reader = c3d.Reader(file)
+        numbers, points = map(np.array, zip(*(frame[:2] for frame in reader.read_frames()), strict=True))
+    names = [name.strip() for name in reader.point_labels]
+    assert reader.point_rate == pytest.approx(30) and reader.get("POINT:UNITS").string_value == "mm"
+    assert list(numbers[(points[:, :, 3] >= 0).any(axis=1)] - 1) == FRAMES
+    metres = points[ROWS, :, :3] / 1000
+    assert worst_mm(metres[:, [names.index(name) for name in JOINT_NAMES]], people[0]) < 1
+    to_knee = np.linalg.norm(metres[:, names.index("LLFC")] - metres[:, names.index("left_knee")], axis=1)
+    assert to_knee.min() > 0.03 and np.ptp(to_knee) < 0.001
+
+
+@pytest.mark.parametrize(("raised", "twist", "expected"), [
+    ((0, -70, 0), 0, (70, 0, 0, 70, 90)), ((0, 40, 0), 0, (-40, 0, 0, 40, -90)), ((90, 0, 0), 0, (0, 90, 0, 90, 0)),
+    ((150, 0, 0), -20, (0, 150, -20, 150, 0)), ((90, 0, 0), 60, (0, 90, 60, 90, 0))])
+def test_clinical_shoulder_angles_are_what_a_goniometer_reads(tmp_path, raised, twist, expected):
+    arm = Rotation.from_rotvec(np.radians(raised)) * Rotation.from_rotvec(np.radians([0, 0, -twist]))
+    person = tracked(0, [0])[0]
+    for side in ("left", "right"):
+        first = STATE_NAMES.index(f"{side}_clavicle_elevation")
+        person.state[first:first + 5] = 0, 0, *joint_angles("left_upper_arm", arm.as_matrix()[None])[0]
+    assert run("export", write_result(tmp_path / "a.csv", {0: person}), "--out", tmp_path / "angles.csv") == 0
+    row = np.genfromtxt(tmp_path / "angles.csv", delimiter=",", names=True)
+    np.testing.assert_allclose([row[f"{name}_deg"] for name in SHOULDER_NAMES], expected * 2, atol=0.01)
+    assert row["left_knee_flexion_deg"] == pytest.approx(np.degrees(person.state[STATE_NAMES.index(
+        "left_knee_flexion")]), abs=0.001)
 
 
 def test_trc_is_y_up_and_leaves_gaps_empty(tmp_path, result, people):
@@ -137,6 +257,15 @@ def test_each_person_gets_a_plot(tmp_path, result):
     ("export take.csv --out take.trc --fixed-lengths", "leave out --fixed-lengths"),
     ("export take.csv --out take.bvh --world-frame map", "leave out --world-frame"),
     ("export take.csv --out take.bvh --up north", "choose one of x, y, z"),
+    ("export take.csv --out take.glb --t-pose", "leave out --t-pose"),
+    ("export take.csv --out take.c3d --surface-markers", "leave out --surface-markers"),
+    ("export take.csv --out take.trc --mass 70", "--mass is for trc with --surface-markers"),
+    ("export take.csv --out take.trc --surface-markers --mass 70000", "from 5 to 400 kg"),
+    ("export take.csv --out take.trc --surface-markers --model take.csv", "cannot read the model take.csv"),
+    ("export take.csv --out take.bvh --body body.npz", "leave out --body"),
+    ("export take.csv --out take.glb --body body.npz", "choose with --person"),
+    ("export take.csv --out take.glb --body body.npz --person 0", "there is no body file"),
+    ("export take.csv --out nobody.csv --person 0", "is a tracking result"),
     ("plot take.csv --out take.doc", ".png"),
     ("plot take.csv --out take.png --angles tail", "no angle's name contains 'tail'")])
 def test_mistakes_get_one_message_and_write_nothing(tmp_path, result, monkeypatch, capsys, words, message):
@@ -149,6 +278,7 @@ def test_mistakes_get_one_message_and_write_nothing(tmp_path, result, monkeypatc
 
 
 @pytest.mark.parametrize(("command", "name"), [("export", "a.bvh"), ("export", "a.trc"), ("export", "states"),
+                                               ("export", "a.mot"), ("export", "a.c3d"), ("export", "a.glb"),
                                                ("plot", "a.png"), ("plot", "a.svg")])
 def test_a_full_disk_names_the_file_and_leaves_none(tmp_path, result, capsys, command, name):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

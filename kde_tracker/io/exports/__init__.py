@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -75,12 +76,11 @@ def export_result(result: str | Path, out: str | Path, *, kind: str | None = Non
     refuse_results(written)
     for path, track in zip(paths, tracks, strict=True):
         if kind == "bvh":
-            write_bvh(path, *_animation(path, track, fixed_lengths), humanoid=t_pose)
+            _write_animation(path, track, fixed_lengths, partial(write_bvh, humanoid=t_pose))
         elif kind == "glb":
             from kde_tracker.io.exports.gltf import write_glb
 
-            shape = body_of(track, body)
-            write_glb(path, *_animation(path, track, fixed_lengths), shape)
+            _write_animation(path, track, fixed_lengths, partial(write_glb, body=body_of(track, body)))
         elif kind == "c3d":
             from kde_tracker.io.exports.c3d import write_c3d
 
@@ -108,16 +108,17 @@ def _check_options(kind: str, out: Path, given: dict[str, bool]) -> None:
                              f"{option}")
 
 
-def _animation(path: Path, track: Track, fixed_lengths: bool) -> tuple[Motion, list[Proportions]]:
-    """The track at an even rate and with no gaps, and its lengths in each frame or for all."""
+def _write_animation(path: Path, track: Track, fixed_lengths: bool,
+                     write: Callable[[Path, Motion, list[Proportions]], None]) -> None:
+    """`write` gets the track at an even rate and with no gaps, and its lengths in each frame or for all."""
     _, rows, in_gap = track.evenly(track.times)
+    write(path, track.motion(), [track.proportions[row] for row in ([-1] if fixed_lengths else rows)])
     if track.frames[0]:
         log.info("%s starts at frame %d of the footage, the person's first", path, track.frames[0])
     if in_gap.any():
         log.warning("person %d was not tracked in %d frames of %s. An animation cannot leave them out, so gaps up to "
                     "%g s are interpolated and longer ones hold the last pose", track.id, in_gap.sum(), path,
                     BRIDGED_GAP)
-    return track.motion(), [track.proportions[row] for row in ([-1] if fixed_lengths else rows)]
 
 
 def _by_frame(tracks: Sequence[Track]) -> list[list[Person]]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kde_tracker.arrays import Array
 from kde_tracker.body import skeleton
+from kde_tracker.body.kinematics import bone_frames
 from kde_tracker.body.pose import Motion, Pose, Proportions
 from kde_tracker.motion.clips import ANGLE, SIDES, clip_frames, joint_angles
 
@@ -51,7 +52,7 @@ def armature(motion: Motion, proportions: Sequence[Proportions], humanoid: bool 
     """
     rest = np.tile(np.eye(3), (skeleton.N_BONES, 1, 1))
     if humanoid:
-        rest = clip_frames(Motion(*(part[None] for part in t_pose()), motion.fps)).rotations[0]
+        rest = bone_frames(t_pose(), skeleton.TYPICAL_BONE_OFFSETS).rotations
     turned = (clip_frames(motion).rotations @ rest.transpose(0, 2, 1))[..., FILE_AXES, :][..., FILE_AXES]
     bone_offsets = np.array([person.bone_offsets for person in proportions])
     joint_offsets = np.array([person.joint_offsets for person in proportions])

@@ -41,9 +41,9 @@ def _gauss_newton_step(model: ScaledModel, coordinates: Array, targets: Array) -
         misses[:, column] = weight * (targets[:, marker] - point)
         for coordinate, spin, velocity in twists:
             jacobian[:, coordinate, column] += weight * (velocity + np.cross(spin, point))
-    jacobian = jacobian.reshape(*jacobian.shape[:2], -1)
-    normal = jacobian @ jacobian.transpose(0, 2, 1) + DAMPING * np.eye(len(COORDINATES))
-    return np.linalg.solve(normal, jacobian @ misses.reshape(len(misses), -1, 1))[..., 0].clip(-0.5, 0.5)
+    rows = jacobian.reshape(*jacobian.shape[:2], -1)
+    normal = rows @ rows.transpose(0, 2, 1) + DAMPING * np.eye(len(COORDINATES))
+    return np.linalg.solve(normal, rows @ misses.reshape(len(misses), -1, 1))[..., 0].clip(-0.5, 0.5)
 
 
 def _first_guess(model: ScaledModel, motion: Motion) -> Array:

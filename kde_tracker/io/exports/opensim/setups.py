@@ -63,11 +63,11 @@ def marker_set(model: ScaledModel) -> Element:
     """The markers on the generic model. Scaling it carries them to their places on this person."""
     return _document(_set("MarkerSet", (
         _element("Marker", name, socket_parent_frame=f"/bodyset/{body}", location=_numbers(place / model.scales[body]),
-                 fixed=False) for name, body, place in zip(MARKER_NAMES, CARRIERS, model.markers, strict=True))))
+                 fixed=True) for name, body, place in zip(MARKER_NAMES, CARRIERS, model.markers, strict=True))))
 
 
 def scale_setup(files: Files, model: ScaledModel, mass: float | None, static_times: Array) -> Element:
-    """The lengths are known, so the factors are given. The static trial fits the markers to the model's version."""
+    """The lengths are known, so the factors are given. The static trial only checks the markers, which stay."""
     scales = _set("ScaleSet", (_element("Scale", scales=_numbers(factors), segment=body, apply=True)
                                for body, factors in model.scales.items()))
     return _document(_element("ScaleTool", files.subject, mass=mass or -1, children=[
