@@ -26,8 +26,9 @@ STEP_TIMES = (0.18, 1.4)  # seconds
 SLOWEST_RUN = 0.6  # seconds a step
 LEAST_STEPS = 4  # landings in a row, unless the recording is too short for so many
 # Shares of the speed at which a planted foot goes back: where it has landed, and where a runner's has left.
-LANDED, LEFT_RUNNING = 0.15, 0.85
-RUNNING = 0.57  # the share of a stride from landing to the toe's hindmost, under which people run
+LANDED, LEFT_RUNNING = 0.3, 0.85
+# A runner's toe is hindmost within this share of a stride from the landing, and within so many seconds.
+RUNNING_SHARE, RUNNING_TIME = 0.57, 0.5
 BOTH_DOWN, FOOT_FLAT, TOE_DOWN = 0.1, (0.2, 0.5), (0.25, 0.75)  # shares of the stance
 BELT = 0.5  # the share of the walking speed at which planted feet slide, from which the ground itself moves
 _ANKLES, _TOES, _HIPS = ([JOINT_NAMES.index(f"{side}_{joint}") for side in SIDES] for joint in ("ankle", "toe", "hip"))
@@ -155,9 +156,10 @@ def _bout(legs: _Legs, run: list[tuple[float, int]]) -> Bout:
         return float(np.nanmedian(stance)) if np.isfinite(stance).any() else 0.6 * stride
 
     stance = stances(0.0)
-    if running := bool(usual(stance) < RUNNING * stride):
+    if running := bool(usual(stance) < min(RUNNING_SHARE * stride, RUNNING_TIME * legs.fps)):
         stance = stances(LEFT_RUNNING)
     flat, down = (landings[:, None] + usual(stance) * np.array(shares) for shares in (FOOT_FLAT, TOE_DOWN))
+    flat[flat[:, 0] <= legs.last] = flat[flat[:, 0] <= legs.last].clip(max=legs.last)  # a part of it will do
     ankles, toes = ([legs.joints[:, feet[side], :2] for side in sides] for feet in (_ANKLES, _TOES))
     prints = [legs.during(ankle, *span).mean(axis=0) for ankle, span in zip(ankles, flat, strict=True)]
     belt, overground = _ground(legs, toes, down)

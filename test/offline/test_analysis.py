@@ -44,7 +44,7 @@ def test_events_and_lengths_are_those_of_the_soles_on_the_floor(track_of, activi
         errors.append([step.heel_strike - strike / 120, step.toe_off - off / 120, np.nan if last is None else
                        np.hypot(step.length, step.width) - np.linalg.norm(heel - last)])
         last = heel
-    assert (np.nanmean(np.abs(errors), axis=0) < [0.033, 0.04, 0.015]).all()
+    assert (np.nanmean(np.abs(errors), axis=0) < [0.04 if bout.running else 0.025, 0.04, 0.015]).all()
     speed = np.linalg.norm(np.diff(motion.positions[::30, :2], axis=0), axis=1).mean() * 4
     figures = figures_of(analysis.track)
     assert figures["speed_m_s"] == pytest.approx(speed, rel=0.04) and figures["step_width_m"] > 0
