@@ -45,8 +45,8 @@ from kde_tracker.tracking.person import Person
 
 CONSUMERS = Path(__file__).resolve().parent / "consumers"
 ACTIVITIES = ("walking", "circling", "running", "squatting", "jumping_jacks", "dancing", "cartwheel")
-GAITS = {"rendered/walk": ("cam01", "cam02", "cam03", "cam04"), "rendered/jog": ("cam01", "cam03"),
-         "real/opencap_walk": ("cam01",)}
+GAITS = {"rendered/walk": ("cam01", "cam02", "cam03", "cam04", ""), "rendered/jog": ("cam01", "cam03", ""),
+         "real/opencap_walk": ("cam01",)}  # "" is all cameras
 MATCHED = 0.15  # seconds between a heel strike and the true one that it is taken for
 TRIALS = 30
 GAP = range(50, 56)  # frames
@@ -154,7 +154,7 @@ def true_steps(case: Case) -> dict[str, Array]:
 
 def gait(folder: Path, arguments: argparse.Namespace) -> None:
     def row(name: str, camera: str, smooth: bool) -> list[str]:
-        case = Case(arguments.shared / "data" / name, [camera])
+        case = Case(arguments.shared / "data" / name, [camera] if camera else [])
         track_recording(case.footage(), folder / "a.csv", calibration=case.folder / "calibration.toml",
                         backgrounds=case.folder / "backgrounds", smooth=smooth)
         steps, truth = Analysis(max(read_result(folder / "a.csv"), key=len)).steps, true_steps(case)
@@ -162,7 +162,7 @@ def gait(folder: Path, arguments: argparse.Namespace) -> None:
                            for step in steps]).reshape(-1, 2)
         errors = errors[np.abs(errors[:, 0]) < MATCHED]
         times, lengths = 1000 * errors[:, 0], 100 * errors[np.isfinite(errors[:, 1]), 1]
-        return [f"`{case.folder.name}`, {camera}", "yes" * smooth, f"{len(errors)} of {sum(map(len, truth.values()))}",
+        return [f"`{case.folder.name}`, {camera or 'all cameras'}", "yes" * smooth, f"{len(errors)} of {sum(map(len, truth.values()))}",
                 str(len(steps) - len(errors)), *(f"{np.abs(each).mean():.{digits}f} ({each.mean():+.{digits}f})"
                                                  if len(each) else "" for each, digits in ((times, 0), (lengths, 1)))]
 

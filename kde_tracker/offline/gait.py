@@ -23,7 +23,7 @@ SMOOTHING, HEADING_SMOOTHING = 0.03, 0.25  # seconds, standard deviations
 LEAST_SWING = 0.15  # metres that an ankle travels under the pelvis in a step
 LEAST_STEP, WIDEST_STEP = 0.2, 0.35  # metres
 STEP_TIMES = (0.18, 1.4)  # seconds
-SLOWEST_RUN = 0.6  # seconds a step
+LEAST_STANCE = 0.9  # of a walker, in step times; below 1 both feet would be in the air
 LEAST_STEPS = 4  # landings in a row, unless the recording is too short for so many
 # Shares of the speed at which a planted foot goes back: where it has landed, and where a runner's has left.
 LANDED, LEFT_RUNNING = 0.3, 0.85
@@ -175,7 +175,8 @@ def _bout(legs: _Legs, run: list[tuple[float, int]]) -> Bout:
             carried = -legs.moved(toes[index - 1], before, handover) - legs.moved(ankles[index], handover, now)
         step, way = prints[index] - prints[index - 1] + carried, legs.moved(legs.path, before, now) + carried
         way /= np.linalg.norm(way) + 1e-9
-        steps[index] = replace(steps[index], duration=(now - before) / legs.fps, length=float(step @ way),
+        steps[index] = replace(steps[index], duration=steps[index].heel_strike - steps[index - 1].heel_strike,
+                               length=float(step @ way),
                                width=float((step[1] * way[0] - step[0] * way[1]) * (1 - 2 * sides[index])))
     return Bout(steps, running, overground)
 
@@ -192,7 +193,9 @@ def _ground(legs: _Legs, toes: list[Array], down: Array) -> tuple[float, bool]:
 
 def _goes_on(bout: Bout) -> bool:
     """Whether each foot passes the other, as it does not in kicks, knee lifts or a boxer's shuffle."""
-    if bout.running and np.nanmedian([step.duration for step in bout.steps]) > SLOWEST_RUN:
+    stances = [step.toe_off - step.heel_strike for step in bout.steps if np.isfinite(step.toe_off)]
+    if stances and not bout.running and np.median(stances) < LEAST_STANCE * np.nanmedian(
+            [step.duration for step in bout.steps]):
         return False
     known = np.array([(step.length, abs(step.width)) for step in bout.steps if np.isfinite(step.length)])
     return not len(known) or bool(np.median(known[:, 0]) > LEAST_STEP and np.median(known[:, 1]) < WIDEST_STEP)
