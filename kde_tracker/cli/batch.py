@@ -31,6 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     from kde_tracker.offline.batch import track_study
 
     refuse_options(arguments, ("size", "pixel_format"), "on recordings")
+    logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)  # we say what went wrong
     reading, tracking = tracking_options(arguments)
     study = track_study(arguments.trials, arguments.out, jobs=arguments.jobs, scheduler=arguments.scheduler,
                         reading=reading, progress=partial(with_bar, unit="trials"), **tracking)

@@ -21,7 +21,7 @@ SIDES = ("left", "right")
 LEAST_FPS = 10.0
 SMOOTHING, HEADING_SMOOTHING = 0.03, 0.25  # seconds, standard deviations
 LEAST_SWING = 0.15  # metres that an ankle travels under the pelvis in a step
-LEAST_STEP, WIDEST_STEP = 0.2, 0.35  # metres
+LEAST_STEP, WIDEST_STEP = 0.2, 0.75  # metres; and a share of its length
 STEP_TIMES = (0.18, 1.4)  # seconds
 LEAST_STANCE = 0.9  # of a walker, in step times; below 1 both feet would be in the air
 LEAST_STEPS = 4  # landings in a row, unless the recording is too short for so many
@@ -29,7 +29,8 @@ LEAST_STEPS = 4  # landings in a row, unless the recording is too short for so m
 LANDED, LEFT_RUNNING = 0.3, 0.85
 # A runner's toe is hindmost within this share of a stride from the landing, and within so many seconds.
 RUNNING_SHARE, RUNNING_TIME = 0.57, 0.5
-BOTH_DOWN, FOOT_FLAT, TOE_DOWN = 0.1, (0.2, 0.5), (0.25, 0.75)  # shares of the stance
+# Shares of the stance. A print is taken in its middle, where the foot is under the body and is tracked best.
+BOTH_DOWN, FOOT_FLAT, MID_STANCE, TOE_DOWN = 0.1, 0.2, (0.45, 0.7), (0.25, 0.75)
 BELT = 0.5  # the share of the walking speed at which planted feet slide, from which the ground itself moves
 _ANKLES, _TOES, _HIPS = ([JOINT_NAMES.index(f"{side}_{joint}") for side in SIDES] for joint in ("ankle", "toe", "hip"))
 
@@ -44,6 +45,7 @@ class Step:
     duration: float = np.nan  # since the other foot's heel strike
     length: float = np.nan  # from the other foot's print to this one's, along the way
     width: float = np.nan  # the same, across the way
+    progress: float = np.nan  # how far the pelvis went over the ground meanwhile
 
 
 class Bout(NamedTuple):
@@ -158,14 +160,15 @@ def _bout(legs: _Legs, run: list[tuple[float, int]]) -> Bout:
     stance = stances(0.0)
     if running := bool(usual(stance) < min(RUNNING_SHARE * stride, RUNNING_TIME * legs.fps)):
         stance = stances(LEFT_RUNNING)
-    flat, down = (landings[:, None] + usual(stance) * np.array(shares) for shares in (FOOT_FLAT, TOE_DOWN))
-    flat[flat[:, 0] <= legs.last] = flat[flat[:, 0] <= legs.last].clip(max=legs.last)  # a part of it will do
+    middle, down = (landings[:, None] + usual(stance) * np.array(shares) for shares in (MID_STANCE, TOE_DOWN))
+    flat = landings + FOOT_FLAT * usual(stance) <= legs.last
+    middle[flat] = middle[flat].clip(max=legs.last)  # if the recording ends first, its last frame will do
     ankles, toes = ([legs.joints[:, feet[side], :2] for side in sides] for feet in (_ANKLES, _TOES))
-    prints = [legs.during(ankle, *span).mean(axis=0) for ankle, span in zip(ankles, flat, strict=True)]
+    prints = [legs.during(ankle, *span).mean(axis=0) for ankle, span in zip(ankles, middle, strict=True)]
     belt, overground = _ground(legs, toes, down)
     steps = [Step(SIDES[side], legs.start + landing / legs.fps, legs.start + (landing + time) / legs.fps)
              for side, landing, time in zip(sides, landings.tolist(), stance.tolist(), strict=True)]
-    for index, (before, now) in enumerate(pairwise(flat.mean(axis=1).tolist()), 1):
+    for index, (before, now) in enumerate(pairwise(middle.mean(axis=1).tolist()), 1):
         if overground:
             carried = np.zeros(2)  # how far the ground takes the last print back during this step
         elif running:
@@ -174,9 +177,9 @@ def _bout(legs: _Legs, run: list[tuple[float, int]]) -> Bout:
             handover = landings[index] + BOTH_DOWN * usual(stance)
             carried = -legs.moved(toes[index - 1], before, handover) - legs.moved(ankles[index], handover, now)
         step, way = prints[index] - prints[index - 1] + carried, legs.moved(legs.path, before, now) + carried
-        way /= np.linalg.norm(way) + 1e-9
+        way /= (progress := float(np.linalg.norm(way))) + 1e-9
         steps[index] = replace(steps[index], duration=steps[index].heel_strike - steps[index - 1].heel_strike,
-                               length=float(step @ way),
+                               length=float(step @ way), progress=progress,
                                width=float((step[1] * way[0] - step[0] * way[1]) * (1 - 2 * sides[index])))
     return Bout(steps, running, overground)
 
@@ -192,10 +195,13 @@ def _ground(legs: _Legs, toes: list[Array], down: Array) -> tuple[float, bool]:
 
 
 def _goes_on(bout: Bout) -> bool:
-    """Whether each foot passes the other, as it does not in kicks, knee lifts or a boxer's shuffle."""
+    """Whether the steps carry the body on, as they do not in kicks, knee lifts or a boxer's shuffle."""
     stances = [step.toe_off - step.heel_strike for step in bout.steps if np.isfinite(step.toe_off)]
     if stances and not bout.running and np.median(stances) < LEAST_STANCE * np.nanmedian(
             [step.duration for step in bout.steps]):
         return False
-    known = np.array([(step.length, abs(step.width)) for step in bout.steps if np.isfinite(step.length)])
-    return not len(known) or bool(np.median(known[:, 0]) > LEAST_STEP and np.median(known[:, 1]) < WIDEST_STEP)
+    known = [(step.length, abs(step.width), step.progress) for step in bout.steps if np.isfinite(step.length)]
+    if not known:
+        return True
+    length, width, progress = np.median(known, axis=0).tolist()
+    return min(length, progress) > LEAST_STEP and width < WIDEST_STEP * length

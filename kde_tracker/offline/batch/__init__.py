@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from kde_tracker.errors import InputError
+from kde_tracker.errors import InputError, KdeTrackerError
 from kde_tracker.io.outputs import check_outputs
 from kde_tracker.io.tables import write_table
 from kde_tracker.offline.batch import records
@@ -77,11 +77,10 @@ def _outcomes(trials: Sequence[Trial], out: Path, fingerprints: Mapping[str, str
     with LocalWorkers(jobs or usable_cores()) if scheduler is None else dask_workers(scheduler) as workers:
         names = {workers.submit(run_trial, trial, out, fingerprints[trial.name]): trial.name for trial in trials}
         for future in as_completed(names):
-            if future.cancelled():  # the scheduler has gone
-                yield Outcome(names[future], "failed", UNFINISHED)
-            else:
-                error = future.exception()
-                yield Outcome(names[future], "failed", describe(error)) if error else future.result()
+            if future.cancelled():
+                raise KdeTrackerError("the Dask scheduler has gone; run the batch again, and it does what is left")
+            error = future.exception()
+            yield Outcome(names[future], "failed", describe(error)) if error else future.result()
 
 
 @contextmanager

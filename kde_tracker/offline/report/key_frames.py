@@ -55,8 +55,9 @@ def key_moments(analysis: Analysis, verdict: Verdict) -> list[Moment]:
     middle = max(len(analysis.steps) // 2 - 1, 0)
     wanted += [(step.heel_strike, f"{step.side} heel strike") for step in analysis.steps[middle:middle + 2]]
     for exercise in analysis.exercises[:2]:
-        wanted += [(exercise.repetitions[number].turn, f"repetition {number + 1}")
-                   for number in sorted({0, len(exercise.repetitions) - 1})]
+        for number in sorted({1, len(exercise.repetitions)}):
+            one = exercise.repetitions[number - 1]
+            wanted += [(one.start, f"repetition {number} starts"), (one.turn, f"repetition {number} turns")]
     rows = {int(np.abs(times - time).argmin()): label for time, label in wanted[:COUNT]}
     while len(rows) < min(COUNT, len(track)):  # next, the row that is farthest from those taken
         rows[int(np.abs(times[:, None] - times[list(rows)]).min(axis=1).argmax()) if rows else len(track) // 2] = ""
