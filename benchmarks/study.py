@@ -162,9 +162,10 @@ def gait(folder: Path, arguments: argparse.Namespace) -> None:
                            for step in steps]).reshape(-1, 2)
         errors = errors[np.abs(errors[:, 0]) < MATCHED]
         times, lengths = 1000 * errors[:, 0], 100 * errors[np.isfinite(errors[:, 1]), 1]
-        return [f"`{case.folder.name}`, {camera or 'all cameras'}", "yes" * smooth, f"{len(errors)} of {sum(map(len, truth.values()))}",
-                str(len(steps) - len(errors)), *(f"{np.abs(each).mean():.{digits}f} ({each.mean():+.{digits}f})"
-                                                 if len(each) else "" for each, digits in ((times, 0), (lengths, 1)))]
+        return [f"`{case.folder.name}`, {camera or 'all cameras'}", "yes" * smooth,
+                f"{len(errors)} of {sum(map(len, truth.values()))}", str(len(steps) - len(errors)),
+                *(f"{np.abs(each).mean():.{digits}f} ({each.mean():+.{digits}f})" if len(each) else ""
+                  for each, digits in ((times, 0), (lengths, 1)))]
 
     print_table(["Case", "`--smooth`", "Heel strikes found", "False", "Their error (bias), ms",
                  "Step length's error (bias), cm"],

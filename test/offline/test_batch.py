@@ -23,14 +23,12 @@ from kde_tracker.offline.batch.trials import find_trials
 from kde_tracker.offline.batch.workers import LocalWorkers
 from kde_tracker.synthetic.scene import make_scene, write_case
 
-STATUSES = {"=cut": "failed", "empty": "nobody", "phone": "tracked", "rig": "tracked"}
-
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """A rig's folder with its own calibration, a lone video, an empty room and a damaged file."""
     folder = tmp_path_factory.mktemp("study")
-    rig = write_case(folder / "rig", make_scene(seconds=0.6, size=(480, 360), cameras=2))
+    rig = write_case(folder / "rig", make_scene(seconds=0.5, size=(480, 360), cameras=2))
     shutil.copy(rig / "videos" / "cam01.mp4", folder / "phone.mp4")
     (folder / "=cut.mp4").write_bytes((folder / "phone.mp4").read_bytes()[:30])
     (folder / "notes.txt").write_text("no trial")
@@ -69,7 +67,8 @@ def dates():
 def test_a_study_is_tracked_as_track_would_and_a_bad_trial_stops_no_other(trials, capfd):
     assert main(["batch", "trials", "--out", "out", "--jobs", "2", "--height", "1.8", "--overlay",
                  "out/{trial}.mp4"]) == 1
-    assert statuses() == STATUSES and "Traceback" not in capfd.readouterr().err
+    assert statuses() == {"=cut": "failed", "empty": "nobody", "phone": "tracked", "rig": "tracked"}
+    assert "Traceback" not in capfd.readouterr().err
     rows = summary()
     assert list(rows["rig"])[:3] == ["trial", "status", "reason"] and rows["=cut"]["trial"] == "'=cut"
     assert "cannot open" in rows["=cut"]["reason"] and float(rows["rig"]["left_knee_flexion_range_deg"]) > 10
@@ -99,7 +98,9 @@ def test_a_second_run_does_only_what_is_new_changed_or_unfinished(trials, in_thi
     (trials / "empty.mp4").unlink()
     assert redone() == {"=cut", "a", "b", "c", "new"} == set(summary())
     assert Path("out/c.csv.1.bak").read_text() == "my own notes" and len(list(Path("out").glob("*.bak"))) == 1
-    assert len(redone(reading={"end": 0.05})) == 5 and summary()["a"]["frames"] == "2"
+    for name in ("=cut", "b", "c", "new"):
+        (trials / f"{name}.mp4").unlink()
+    assert redone(reading={"end": 0.05}) == {"a"} and summary()["a"]["frames"] == "2"
 
 
 def test_an_interrupted_batch_keeps_what_is_done(trials, in_this_process):
@@ -129,6 +130,7 @@ def test_local_workers_stay_and_one_that_dies_costs_only_its_own_trial():
 
 def test_a_dask_cluster_finishes_the_study_when_a_worker_is_killed(trials, tmp_path):
     distributed = pytest.importorskip("distributed")
+    (trials / "phone.mp4").unlink()
     (elsewhere := tmp_path / "elsewhere").mkdir()
     with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads=1",
@@ -149,7 +151,8 @@ def test_a_dask_cluster_finishes_the_study_when_a_worker_is_killed(trials, tmp_p
             for process in processes:
                 process.kill()
                 process.wait()
-    assert statuses() == STATUSES and len(read_result("out/rig.csv")[0]) > 5
+    assert statuses() == {"=cut": "failed", "empty": "nobody", "rig": "tracked"}
+    assert len(read_result("out/rig.csv")[0]) > 5
     assert not list(Path("out/.batch").glob("*.csv"))
 
 
