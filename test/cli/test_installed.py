@@ -22,7 +22,7 @@ def test_every_module_imports_and_the_data_files_are_there():
 
 
 def test_it_exports_and_plots(tmp_path):
-    for command, name in [("export", "a.bvh"), ("export", "bag"), ("plot", "a.png")]:
+    for command, name in [("export", "a.bvh"), ("export", "bag"), ("plot", "a.png"), ("report", "a.html")]:
         assert main([command, str(RESULT), "--out", str(tmp_path / name)]) == 0
     assert "/joint_states" in open_bag(tmp_path / "bag").topics
 
