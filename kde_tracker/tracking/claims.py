@@ -7,7 +7,7 @@ import numpy as np
 from kde_tracker.appearance.parts import JOINT_SEGMENTS
 from kde_tracker.arrays import Array
 from kde_tracker.body.posture import REST_PRECISION
-from kde_tracker.body.skeleton import N_JOINTS, N_STATE, STATE_NAMES
+from kde_tracker.body.skeleton import JOINT_NAMES, N_JOINTS, N_STATE, STATE_NAMES
 from kde_tracker.fitting.algebra import inverse
 from kde_tracker.fitting.optimiser import Posed, System
 from kde_tracker.fitting.terms.depth import DepthTerm
@@ -17,7 +17,8 @@ from kde_tracker.geometry.rig import sees
 from kde_tracker.tracking.track import TrackHypothesis
 
 PLACED = 0.11  # metres: a vote places a joint that is within this of it, its deviation included
-UNPLACED, UNPLACED_JOINTS = 0.12, 3  # metres likewise; and so many joints beyond it make a pose wholly doubtful
+UNPLACED, UNPLACED_JOINTS = 0.12, 2  # metres likewise; and so many joints beyond it make a pose wholly doubtful
+TELLING = np.array([not name.endswith(("hand", "toe", "head")) for name in JOINT_NAMES])
 DISPUTED = 2.5  # deviations by which a vote must miss a joint to overrule the silhouette
 # No term measures these. They are reported at rest, with their spread over people (radians).
 UNMEASURED = np.array([name.endswith(("forearm_pronation", "wrist_flexion")) for name in STATE_NAMES])
@@ -32,24 +33,24 @@ ANY_POSE = np.diag(np.r_[np.full(6, 1.0), np.zeros(N_STATE - 6)]) + np.pad(REST_
 
 
 def seen_joints(track: TrackHypothesis, cameras: Sequence[Camera]) -> Array:
-    """Flags, (N_JOINTS,): placed by a vote, or by a silhouette that no vote disputes."""
-    seen = np.zeros(N_JOINTS, bool)
+    """Flags, (N_JOINTS,): placed by a vote, or by a silhouette that no vote disputes; in a rig, in two views."""
+    views = np.zeros(N_JOINTS)
     if track.hidden:
-        return seen
+        return views > 0
     joints, votes = track.now.posed.joints, track.vote_terms
     for sight, segments in zip(track.silhouette.sights, track.agreement.seen_segments, strict=True):
         placed = segments[JOINT_SEGMENTS] & (track.identity.in_view[sight.view] > 0.5)
         if vote := votes.get(sight.view):
             miss, deviation = split_misses(vote.points, joints, vote.origin)[:, 0], vote.deviations[:, 0]
             placed = (placed & (miss < np.minimum(DISPUTED * deviation, PLACED))) | (np.hypot(miss, deviation) < PLACED)
-        seen |= placed & sees(cameras[sight.view], joints)
-    return seen
+        views += (placed & sees(cameras[sight.view], joints)) * (2 if sight.evidence.depth.size else 1)
+    return views >= min(len(track.silhouette.sights), 2)
 
 
 def doubt(vote: Vote, posed: Posed) -> float:
     """From 0 to 1: how many of the joints in view a look fails to place where the pose has them."""
     unplaced = np.hypot(vote.misses(posed)[:, 0], vote.deviations[:, 0]) > UNPLACED
-    return min(float(np.count_nonzero(unplaced & (vote.in_view > 0.5))) / UNPLACED_JOINTS, 1.0)
+    return min(float(np.count_nonzero(unplaced & (vote.in_view > 0.8) & TELLING)) / UNPLACED_JOINTS, 1.0)
 
 
 def covariance(track: TrackHypothesis) -> Array:

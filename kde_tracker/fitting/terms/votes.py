@@ -16,7 +16,7 @@ from kde_tracker.geometry.camera import Camera
 from kde_tracker.voting.hypothesis import Hypothesis
 
 CHEST = JOINT_NAMES.index("chest")
-MISMATCH = np.array([0.015, 0.02])  # metres across and along: between the voter's joints and the body's, in real people
+MISMATCH = np.array([0.015, 0.06])  # metres across and along: between the voter's joints and the body's, in real people
 DISTANCE_ERROR = 0.12  # of a voted distance, as a share of it
 UNSEEN = 0.08  # the weight of a vote for a joint that is out of view
 TAILS = 5.0  # degrees of freedom of each joint's Student distribution
