@@ -16,7 +16,7 @@ from kde_tracker.tracking.frames import Frame
 from kde_tracker.tracking.target import Target
 from kde_tracker.voting.proposer import Request
 
-CALM_RATE, LEAST_RATE = 2.5, 1.0  # looks a second at somebody who stands still; and whose outline fits in a whole rig
+CALM_RATE, LEAST_RATE = 2.5, 1.0  # looks a second at somebody at rest; and once their body is settled and fits a rig
 LOOK_PATH = 0.3  # metres that a joint may go between two looks, on images that fit poorly
 DUE = 0.999  # of a look; a whole one, but for rounding
 NEW_DOUBT = 0.8  # looks that a newcomer is owed
@@ -54,7 +54,8 @@ class Scheduler:
             way = float((leader.now.path - leader.states[max(len(leader.states) - 2, 0)].path).max())
             misfit = 1 - 1 / target.identity.roughness**2 if len(self._cameras) > 1 else 1.0
             urgent = target.disputed or leader.hidden or leader.slipping or not target.confirmed
-            rate = MOST_RATE if urgent else max(misfit * CALM_RATE, LEAST_RATE)
+            calm = CALM_RATE if target.identity.shape else max(misfit * CALM_RATE, LEAST_RATE)
+            rate = MOST_RATE if urgent else calm
             growth = min(seconds * rate + misfit * way / LOOK_PATH, seconds * MOST_RATE)
             self._doubts[target] = self._doubts.get(target, NEW_DOUBT) + growth
 

@@ -32,7 +32,7 @@ MEMORY = 1.5  # seconds of its past that a hypothesis keeps, for votes that come
 POSTURE_TIME = 0.035  # seconds over which the resting posture pulls with its full weight
 BALANCE = 0.3  # the weight of the balance term, which the votes can thus overrule
 VOTE_TIME = 0.1  # seconds over which a vote counts once
-VOTE_POWER = 2.0  # of the roughness, by which it counts more where the outline fits poorly
+VOTE_POWER = 2.0  # of the roughness, by which it counts more where a lone camera's outline fits poorly
 VOTE_LIFE = 1.0  # seconds after which it is dropped
 # A carried vote's deviations grow by metres a second, and by shares of the way across and along the line of sight.
 DRIFT, SLIP = 0.05, (0.2, 0.4)
@@ -151,10 +151,11 @@ class TrackHypothesis:
         """A vote, carried from its own image to this frame by the predicted motion since."""
         now, (vote, term, then) = self._predicted, held
         carried, age = now.travel - then.travel, now.time - then.time
+        say = self.identity.roughness**VOTE_POWER if len(self.identity.in_view) == 1 else 1.0
         return VotesTerm(vote.origin, term.points + carried,
                          np.hypot(vote.deviations, DRIFT * age + np.outer(now.path - then.path, SLIP)),
                          math.dist(vote.points[CHEST] + carried[CHEST], vote.origin),
-                         min(self.seconds / VOTE_TIME * self.identity.roughness**VOTE_POWER, 1.0) or 1.0)
+                         min(self.seconds / VOTE_TIME * say, 1.0) or 1.0)
 
     def _body_terms(self, frame: Frame) -> list[Term]:
         """What holds for any body. One camera needs more of it, since it cannot see depth."""

@@ -62,15 +62,15 @@ def walk(tmp_path, monkeypatch):
 
 
 def test_the_page_stands_alone_and_agrees_with_its_tables(tmp_path, walk):
-    edit(walk, lambda frame: {"doubt": int(60 < frame <= 90)})
+    edit(walk, lambda frame: {"doubt": int(30 < frame <= 90)})
     assert main(["report", str(walk.rename(NAME)), "--out", "<b>.html"]) == 0
     page = Page(tmp_path / "<b>.html")
     assert NAME in page.text and "<b>_figures.csv" in page.text
     assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
     assert all(value.startswith("data:") for _, attributes in page.tags for name, value in attributes.items()
                if name in ("src", "href"))
-    assert "doubtful The images disagree with the pose of person 0 at 2.0 to 3.0 s" in page.text
-    assert "2.50 s, in doubt" in page.text and "left heel strike" in page.text
+    assert "doubtful The images disagree with the pose of person 0 at 1.0 to 3.0 s" in page.text
+    assert "2.00 s, in doubt" in page.text and "left heel strike" in page.text
     assert len(page.key_frames()) == 6 and all(image.std() > 5 for image in page.key_frames().values())
     figures = {(row["figure"], row["side"]): float(row["value"]) for row in rows_of("<b>_figures.csv")}
     assert f"speed {figures['speed', '']:.2f} m/s cadence {figures['cadence', '']:.1f} steps/min" in page.text

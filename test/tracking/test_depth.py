@@ -82,7 +82,7 @@ def test_a_camera_that_drives_keeps_its_results_in_the_world():
         tracker.track(shots[0].images, 9.0, poses={"cam01": np.eye(4)})
 
 
-@pytest.mark.parametrize("floor", [-0.59, 0.5])
+@pytest.mark.parametrize("floor", [-0.59, 0.7])
 def test_a_floor_that_is_not_at_zero_is_doubted_and_a_known_size_settles_it(floor):
     scene, shots = walk().scene, walk().shots[:45]
     true, raised = scene.cameras["cam01"], shots[-1]._replace(joints={0: shots[-1].joints[0] + (0, 0, floor)})
