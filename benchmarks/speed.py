@@ -26,7 +26,8 @@ from kde_tracker.arrays import Array, Image
 from kde_tracker.synthetic.scene import make_scene
 
 TIMED = ("walk", "jog", "exercise", "gesture", "cartwheel")
-PARTS = ("peer", "scaling", "lengths", "commands")
+REAL = ("opencap_squat", "pose2sim_single")
+PARTS = ("real", "peer", "scaling", "lengths", "commands")
 REPEATS = 3
 COMMAND = (sys.executable, "-m", "kde_tracker.cli")
 UHD, ENLARGED = (3840, 2160), (2880, 2160)  # 4K, and the part of it that the footage fills
@@ -85,6 +86,18 @@ def timed(tracker: Tracker, frames: Frames) -> Times:
 def track_command(case: Case, out: Path, videos: Path | None = None) -> list[object]:
     return [*COMMAND, "track", videos or case.folder / "videos", "--out", out,
             "--calibration", case.folder / "calibration.toml", "--backgrounds", case.folder / "backgrounds"]
+
+
+def on_real_footage(real: Path, peer: Sequence[object], scratch: Path) -> Iterator[Row]:
+    for case in (Case(real / name, with_backgrounds=False) for name in REAL):
+        process = run([*peer, case.folder, scratch / "peer.csv"], PYTHONDONTWRITEBYTECODE="1")
+        theirs = json.loads(process.output.splitlines()[-1])
+        whole = run(track_command(case, scratch / "result.csv")[:-2])
+        yield (f"`{case.folder.name}`, whole process", whole.cost, process.cost,
+               f"{process.seconds / whole.seconds:.1f} times")
+        ours = timed(case.tracker(), decoded(case)).cpu.mean()
+        yield ("the same, CPU time per frame", f"{ours:.1f} ms", f"{theirs['cpu_ms']:.1f} ms",
+               f"{theirs['cpu_ms'] / ours:.1f} times")
 
 
 def beside_peer(rendered: Path, peer: Sequence[object], scratch: Path) -> Iterator[Row]:
@@ -203,7 +216,8 @@ def main() -> None:
     rendered, peer = arguments.data / "data" / "rendered", [arguments.peer_python, arguments.data / "bench" / "peer.py"]
     Case(rendered / "walk").tracker().warm_up()
     with tempfile.TemporaryDirectory() as scratch:
-        parts = {"peer": beside_peer(rendered, peer, Path(scratch)), "scaling": scaling(rendered),
+        parts = {"real": on_real_footage(rendered.parent / "real", peer, Path(scratch)),
+                 "peer": beside_peer(rendered, peer, Path(scratch)), "scaling": scaling(rendered),
                  "lengths": lengths(rendered, Path(scratch)), "commands": commands(rendered.parent, Path(scratch))}
         print_table(["What", "Ours", "Peer", "Ratio"], (row for name in arguments.only for row in parts[name]))
 

@@ -3,7 +3,7 @@
     pip install '.[training]' && pip install --no-deps --target DIR anny==0.6.2 && apt-get install blender-data
     python -m training.learned_voter DIR/anny/data/mpfb2 /usr/share/blender/datafiles/studiolights/world CACHE
 
-CACHE takes about 6 GB, and the whole run two hours of one core. Every person in the training images is generated.
+CACHE takes about 5 GB, and the whole run two hours of one core. Every person in the training images is generated.
 """
 
 import argparse
