@@ -31,7 +31,7 @@ OUTVOTING = 3  # cameras, with which it is plain which one is at fault
 ALIGNING_INTERVAL, SETTLING_TIME = 0.1, 0.4  # seconds: between looks at the outlines, and of a track before the first
 MISALIGNED = 4.0  # the `Misalignment.gain` from which a camera is at fault, unless its step is slight
 LEAST_TURN, LEAST_LAG = math.radians(0.25), 0.008  # radians and seconds, of a step that is not slight
-TOLD_TURN, TOLD_LAG, MOST_LAG = math.radians(1.2), 0.02, 0.15  # radians and seconds of correction; less is not told
+TOLD_TURN, TOLD_LAG = math.radians(1.2), 0.015  # radians and seconds of correction; less is not told
 PAIR_DOUBT = 0.15  # metres by which two cameras misplace people, about, once their outlines disagree
 BLIND_TIME, BUMP_INTERVAL = 0.3, 0.4  # seconds
 RECALIBRATE = "check which recording is which camera, and calibrate again"
@@ -133,7 +133,9 @@ class RigHealth:
             state, step = self._cameras[view], self._misalignments[view].step
             step[TURN] *= len(track.silhouette.sights) >= OUTVOTING and not state.moving
             state.turn(step[TURN])
-            state.lag = min(max(state.lag + step[LAG], -MOST_LAG), MOST_LAG)
+            # A pose is carried to a view's time by its velocity. Over more than a frame, that would oscillate.
+            step[LAG] = min(max(state.lag + step[LAG], -track.seconds), track.seconds) - state.lag
+            state.lag += step[LAG]
             self._misalignments[view].take(step)
             if view == worst and gains[view] > MISALIGNED:  # the others were dragged by it
                 self._misalignments = [one if index == view or pair else Misalignment()
@@ -172,8 +174,8 @@ class RigHealth:
              state.time - self._sighted[state.index] > BLIND_TIME),
             ("has turned since it was calibrated, and has been corrected; keep that with --save-calibration, or "
              "calibrate again", self._is_turned(state)),
-            (f"shows events {'early' if state.lag > 0 else 'late'}, which has been corrected; 'kde-tracker check' "
-             "measures its offset", abs(state.lag) > TOLD_LAG),
+            (f"shows events {'early' if state.lag > 0 else 'late'}, which is corrected by up to a frame; "
+             "'kde-tracker check' measures its whole offset", abs(state.lag) > TOLD_LAG),
             (f"sees the person elsewhere than the other cameras do, and is left out; {RECALIBRATE}",
              self._is_astray(state)),
             (state.depth_fault, state.depth_fault)) if true]
