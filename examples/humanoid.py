@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        clip = arguments.clip or write_case(folder, make_scene(["gesturing"], seconds=6, cameras=1, seed=2)) / "videos"
+        clip = arguments.clip or write_case(folder, make_scene(["gesturing"], seconds=4, cameras=1, seed=5)) / "videos"
         frames = drive(clip, yourdfpy.URDF.load(str(arguments.urdf), load_meshes=False))
     if not frames:
         parser.exit(1, "nobody was found\n")
