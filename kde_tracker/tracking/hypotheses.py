@@ -194,7 +194,7 @@ class HypothesisSet:
             sees(state.camera, leader.now.posed.joints).any() for state in self._cameras)
         doubled = any(np.linalg.norm(other.leader.now.posed.joints - leader.now.posed.joints, axis=1).mean() < SAME_BODY
                       for other in self.targets[:self.targets.index(target)])
-        overdue = not target.confirmed and frame.time - target.started > TENTATIVE_TIME
+        overdue = not (target.confirmed or self._is_confirmed(target)) and frame.time - target.started > TENTATIVE_TIME
         unseen = frame.time - leader.last_seen > self._settings.hidden_time
         return leader.score < score.DROP or unseen or left or doubled or overdue or self._is_outside(
             leader.now.posed.joints, DOORSTEP)

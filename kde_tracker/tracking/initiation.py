@@ -73,8 +73,11 @@ def first_hypotheses(newcomer: Newcomer, identity: Identity, frame: Frame, camer
     identity.body = rough[0][1].body
     tracks = [fitted(posed)[0] for _, posed in rough[:MOST_HYPOTHESES]]
     tracks.sort(key=lambda track: -track.score)
-    presence = sum(score.of_presence(one.presence) for one in newcomer.detections)
-    shift = (presence or score.FIRST_SECONDS * score.of_silhouette(tracks[0])) - tracks[0].score
+    best = tracks[0].score
     for track in tracks:
-        track.score += shift
+        track.score -= best
+    presence = sum(score.of_presence(one.presence) for one in newcomer.detections)
+    first = presence or score.FIRST_SECONDS * score.of_silhouette(tracks[0])
+    for track in tracks:
+        track.score += first
     return tracks

@@ -23,7 +23,7 @@ MOVE_SECONDS, FIRST_SECONDS = 0.1, 0.25  # for which one frame counts: that of a
 # Evidence for a person.
 DOUBT, PRESENCE_RANGE = 0.5, (-3.0, 4.0)  # a look gives the voter's own log odds, less the first and within the second
 MISS = -3.5  # a close look that finds nobody where all of somebody should show
-LIKENESS_RATE, THING_LIKENESS = 150.0, 0.47  # until confirmed: for `SilhouetteTerm.likeness` above a thing's
+LIKENESS_RATE, THING_LIKENESS = 150.0, 0.47  # below `CONFIRM`: for `SilhouetteTerm.likeness` above a thing's
 OUTLINE_RATE, NO_OUTLINE = 60.0, 0.12  # after that: for the outline's share on edges, above that of a body on nothing
 ANY_OUTLINE = 0.28  # a thing can fit as well, so a greater share says no more
 
@@ -56,7 +56,7 @@ def of_votes(log_ratio: float, views: int, presence: float) -> float:
 
 def of_silhouette(track: "TrackHypothesis") -> float:
     """For a person, a rate, from the latest frame of their leading hypothesis."""
-    if track.identity.id is None:
+    if track.identity.id is None and track.score < CONFIRM:
         return LIKENESS_RATE * (track.silhouette.likeness(track.now.posed) - THING_LIKENESS)
     return OUTLINE_RATE * (min(track.agreement.outline, ANY_OUTLINE) - NO_OUTLINE)
 
